@@ -1,0 +1,268 @@
+"""Lays out a FairnessReport as metrics.json and report.html."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from fairface_tf.fairness import FairnessReport
+from fairface_tf.fairness.finding import percent, span
+from fairface_tf.fairness.groupings import MIN_ESTIMATED_CELL, MIN_RANKED, group_name
+from fairface_tf.files import write_json
+from fairface_tf.reports import fairness_tables as tables
+from fairface_tf.reports import figures
+from fairface_tf.reports.cells import Cell
+from fairface_tf.reports.fairness_tables import Entry, by_name, entries_of, values_name
+from fairface_tf.reports.page import Section, make_folder, write_page
+from fairface_tf.reports.style import BLUE, ORANGE, PALE
+
+MAX_BARS = 40
+MAX_CURVES = 14
+MAX_HEAT_MAPS = 3
+
+
+def write_report(
+    report: FairnessReport,
+    folder: Path,
+    *,
+    title: str,
+    notes: Sequence[str] = (),
+    histories: Mapping[str, Mapping[str, Sequence[float]]] | None = None,
+    class_sizes: Mapping[str, int] | None = None,
+    sections: Sequence[Section] = (),
+    details: Mapping[str, Any] | None = None,
+) -> None:
+    """Write metrics.json, figures/, tables/ and report.html.
+
+    `histories` are Keras histories by name, `class_sizes` the training faces of each class, and
+    `details` extra top-level keys for metrics.json.
+    """
+    folder, result = Path(folder), report.to_dict()
+    make_folder(folder)
+    extra = {key: value for key, value in (details or {}).items() if key not in result}
+    write_json(folder / "metrics.json", result | extra)
+    parts = [
+        _groups(report, result),
+        _gaps(result),
+        _roc(report, result),
+        _classes(report, result, class_sizes),
+        _intersections(result),
+        _training(histories or {}),
+        *sections,
+        _method(result),
+    ]
+    write_page(
+        folder,
+        title=title,
+        finding=report.finding(),
+        notes=[*notes, *_cautions(result)],
+        sections=[part for part in parts if part],
+        headlines=_headlines(result),
+    )
+
+
+def _cautions(result: Entry) -> list[str]:
+    notes = []
+    estimated = [each["columns"][0] for each in _single_columns(result) if each["estimated"]]
+    if estimated:
+        notes.append(
+            f"The groups in {' and '.join(estimated)} are a model's estimates, not facts about "
+            f"people. Their cells of under {MIN_ESTIMATED_CELL} faces are pooled."
+        )
+    if small := sum(entry["small"] for entry in result["groups"]):
+        notes.append(
+            f"Groups with under {MIN_RANKED} faces ({small} of {len(result['groups'])}) are shown "
+            "but not ranked."
+        )
+    return notes
+
+
+def _headlines(result: Entry) -> dict[str, Cell]:
+    overall, group, cell = result["overall"], result["worst_group"], result["worst_cell"]
+
+    def tile(value: float, interval: list[float], about: str = "") -> Cell:
+        return Cell(percent(value), f"{span(interval)}\n{about}".strip())
+
+    tiles = {
+        tables.HEADINGS[key]: tile(overall[key], overall["intervals"][key])
+        for key in ("accuracy", "balanced_accuracy")
+        if overall[key] is not None
+    }
+    if group:
+        name = group_name(group["group"], group["estimated"])
+        tiles["Worst group"] = tile(group["accuracy"], group["intervals"]["accuracy"], name)
+    if cell:
+        name = f"{cell['label']}\n{group_name(cell['group'], cell['estimated'])}"
+        tiles["Lowest recall"] = tile(cell["recall"], cell["interval"], name)
+    if overall["mafr"] is not None:
+        first = result["groupings"][0]
+        name = f"mean AFR over {by_name(first['columns'], first['estimated'])}"
+        tiles["MAFR"] = tile(overall["mafr"], overall["intervals"]["mafr"], name)
+    return tiles
+
+
+def _groups(report: FairnessReport, result: Entry) -> Section:
+    drawn = {}
+    for grouping in _single_columns(result):
+        entries = entries_of(result, grouping)
+        by = by_name(grouping["columns"], grouping["estimated"])
+        if len(entries) > MAX_BARS:
+            entries = sorted(entries, key=lambda e: (e["small"], e["accuracy"]))[:MAX_BARS]
+            by += f", the {MAX_BARS} least accurate"
+        for key, name in [("accuracy", "Accuracy"), ("afr", "Average false rate")]:
+            if result["overall"][key] is not None:
+                drawn[f"{name} by {by}"] = _bars(entries, key, name, result)
+    text = "Rates are in percent, with the 95% interval and the count beneath."
+    if drawn:
+        text = (
+            "Black lines are 95% intervals and the dashed line is all faces together. Orange is "
+            "the worst group in each figure; pale bars have too few faces to rank. In the table, "
+            "rates are in percent, with the interval and the count beneath."
+        )
+    if result["positive"] is not None:
+        text += f" The positive class is {result['positive']}."
+    title = "Groups" if result["groups"] else "Overall"
+    shown = {"Groups": tables.shown_groups(result)}
+    return Section(title, text, {"Groups": report.table()}, drawn, shown)
+
+
+def _bars(entries: list[Entry], key: str, label: str, result: Entry) -> Figure:
+    rows = pd.DataFrame(
+        [(entry[key], *(entry["intervals"][key] or (None, None))) for entry in entries],
+        columns=["value", "low", "high"],
+        dtype=float,
+    )
+    small = np.array([entry["small"] for entry in entries])
+    badness = (rows["value"] if key == "afr" else -rows["value"]).mask(small)
+    worst = (badness == badness.max()) & (badness > badness.min())
+    rows["colour"] = np.where(small, PALE, np.where(worst, ORANGE, BLUE))
+    rows["name"] = [f"{values_name(entry['group'])} ({entry['n']:,})" for entry in entries]
+    return figures.group_bars(rows, result["overall"][key], label)
+
+
+def _gaps(result: Entry) -> Section | None:
+    table = tables.gap_table(result)
+    if table.empty:
+        return None
+    text = (
+        "A gap is the highest group's rate minus the lowest's. Even a model that treats all groups "
+        "alike shows gaps, and more groups make them wider. A gap is beyond chance only if its "
+        "interval starts above 0, after allowing for every comparison in this table. Not beyond "
+        "chance does not mean fair: the interval's upper end is how large the gap could be.\n\n"
+        "Demographic parity compares how often a class is predicted, so it also differs when the "
+        "class is truly more common in one group. Equal opportunity compares recall. Equalized "
+        "odds takes the larger of the gaps in recall and in false-positive rate."
+    )
+    return Section("Gaps", text, {"Gaps": table}, shown={"Gaps": tables.shown_gaps(result)})
+
+
+def _roc(report: FairnessReport, result: Entry) -> Section | None:
+    drawn = {}
+    for grouping in _single_columns(result):
+        curves, by = (
+            report.roc(grouping["columns"][0]),
+            by_name(grouping["columns"], grouping["estimated"]),
+        )
+        if curves.shape[1] > MAX_CURVES:
+            sizes = {values_name(e["group"]): e["n"] for e in entries_of(result, grouping)}
+            curves = curves[sorted(curves, key=lambda name: -sizes[name])[:MAX_CURVES]]
+            by += f", the {MAX_CURVES} largest"
+        if not curves.empty:
+            drawn[f"ROC by {by}"] = figures.roc_curves(curves)
+    if not drawn and not report.roc().empty:
+        drawn["ROC"] = figures.roc_curves(report.roc())
+    text = "How well the scores rank faces at any threshold. Nearer the top left is better."
+    if result["positive"] is None:
+        text += " Each curve is the mean over classes, each against the rest."
+    return Section("ROC", text, figures=drawn) if drawn else None
+
+
+def _classes(report: FairnessReport, result: Entry, sizes: Mapping[str, int] | None) -> Section:
+    drawn = {"Confusion matrix": figures.confusion_matrix(report.confusion(), report.classes)}
+    worst = result["worst_group"]
+    if worst and not worst["estimated"] and worst["n"] < result["overall"]["n"]:
+        caption = f"Confusion matrix of the worst group: {group_name(worst['group'])}"
+        drawn[caption] = figures.confusion_matrix(report.confusion(worst["group"]), report.classes)
+    points = pd.DataFrame(
+        [
+            (name, sizes.get(name, 0) if sizes else cell["n"], cell["recall"], *cell["interval"])
+            for name, cell in result["overall"]["per_class"].items()
+            if cell["n"]
+        ],
+        columns=["name", "size", "value", "low", "high"],
+    ).query("size > 0")
+    if len(points):
+        label = "Training faces in the class" if sizes else "Evaluated faces in the class"
+        drawn["Recall against class size"] = figures.recall_against_size(points, label)
+    text = (
+        "A confusion matrix counts faces, and is shaded by their share of the row. Recall is the "
+        "share of a class's faces that the model gets right."
+    )
+    caption = "Recall by class"
+    shown = {caption: tables.shown_recall(result)}
+    return Section("Classes", text, {caption: tables.recall_table(result)}, drawn, shown)
+
+
+def _intersections(result: Entry) -> Section | None:
+    pairs = [each for each in result["groupings"] if len(each["columns"]) == 2]
+    pairs.sort(key=lambda each: -(each["accuracy_gap"] or {"value": 0})["value"])
+    drawn = {}
+    for grouping in pairs[:MAX_HEAT_MAPS]:
+        cells = pd.DataFrame(
+            (*e["group"].values(), e["accuracy"], f"{100 * e['accuracy']:.1f}\nn={e['n']:,}")
+            for e in entries_of(result, grouping)
+        )
+        order = {"index": cells[0].unique(), "columns": cells[1].unique()}
+        grids = [cells.pivot(index=0, columns=1, values=part).reindex(**order) for part in (2, 3)]
+        first, second = grouping["columns"]
+        values, texts = (grid.rename_axis(index=first, columns=second) for grid in grids)
+        if values.shape[1] > values.shape[0]:
+            values, texts = values.T, texts.T
+        caption = f"Accuracy by {by_name(grouping['columns'], grouping['estimated'])}"
+        drawn[caption] = figures.heat_map(values, texts)
+    text = (
+        "Accuracy in percent where two group columns cross; paler is lower. Small cells vary a "
+        "lot by chance, so check their intervals under Groups."
+    )
+    return Section("Intersections", text, figures=drawn) if drawn else None
+
+
+def _training(histories: Mapping[str, Mapping[str, Sequence[float]]]) -> Section | None:
+    drawn = {
+        f"Training curves: {name}": figures.training_curves(history)
+        for name, history in histories.items()
+        if history
+    }
+    return Section("Training", figures=drawn) if drawn else None
+
+
+def _method(result: Entry) -> Section:
+    fnr, fpr = result["afr_weights"].values()
+    people = (
+        f"The faces are of {result['people']:,} people, and the intervals are widened for that."
+        if result["people"]
+        else "Each face counts as another person. If people repeat, the intervals are too narrow."
+    )
+    averaged = (
+        " FPR, FNR and AUC set each class against the rest and are averaged over the classes "
+        "where they are defined."
+        if result["positive"] is None
+        else ""
+    )
+    return Section(
+        "Method",
+        "FPR and FNR are the false-positive and false-negative rates. AFR, the average false "
+        f"rate, weighs FNR by {fnr:g} and FPR by {fpr:g}; MAFR is its mean over groups.{averaged} "
+        "A rate with no faces to measure it on is n/a.\n\n"
+        "Intervals of single rates are Clopper-Pearson's. Those of averages and gaps are combined "
+        "from them by the MOVER method, with Bonferroni's correction for a gap's lower end. "
+        f"{people} Intervals cover the luck of the test faces, not of training. The worst of many "
+        "groups tends to look a little worse than it is.",
+    )
+
+
+def _single_columns(result: Entry) -> list[Entry]:
+    return [each for each in result["groupings"] if len(each["columns"]) == 1]

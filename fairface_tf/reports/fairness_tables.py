@@ -1,0 +1,137 @@
+"""The tables of a fairness report: as numbers for CSV files, and as cells for reading."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from fairface_tf.fairness.gaps import GAP_NAMES
+from fairface_tf.reports.cells import Cell, rate_cell
+
+HEADINGS = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "fpr": "FPR",
+    "fnr": "FNR",
+    "afr": "AFR",
+    "auc": "AUC",
+    "calibration_error": "Calibration error",
+}
+RATE_NAMES = {"recall": "recall", "fpr": "FPR", "selection_rate": "share predicted"}
+
+Entry = dict[str, Any]
+
+
+def by_name(columns: Sequence[str], estimated: bool) -> str:
+    return " \N{MULTIPLICATION SIGN} ".join(columns) + (" (estimated)" if estimated else "")
+
+
+def values_name(group: dict[str, str]) -> str:
+    return " / ".join(group.values())
+
+
+def entries_of(result: Entry, grouping: Entry) -> list[Entry]:
+    return [entry for entry in result["groups"] if list(entry["group"]) == grouping["columns"]]
+
+
+def shown_groups(result: Entry) -> pd.DataFrame:
+    overall = result["overall"]
+    metrics = [name for name in HEADINGS if overall[name] is not None or name in overall["counts"]]
+    return pd.DataFrame(
+        {"Group": _name_cell(entry, result), "Faces": entry["n"]}
+        | {
+            HEADINGS[name]: rate_cell(
+                entry[name], entry["intervals"].get(name), entry["counts"].get(name)
+            )
+            for name in metrics
+        }
+        for entry in [overall, *result["groups"]]
+    )
+
+
+def recall_table(result: Entry) -> pd.DataFrame:
+    rows = []
+    for entry in [result["overall"], *result["groups"]]:
+        group = entry.get("group", {"all": "all"})
+        names = " x ".join(group), values_name(group), entry.get("estimated", False)
+        for label, cell in entry["per_class"].items():
+            interval = cell["interval"] or (None, None)
+            rows.append((*names, label, cell["n"], cell["correct"], cell["recall"], *interval))
+    columns = ["by", "group", "estimated", "class", "n", "correct", "recall", "low", "high"]
+    return pd.DataFrame(rows, columns=columns).astype({"n": "Int64", "correct": "Int64"})
+
+
+def shown_recall(result: Entry) -> pd.DataFrame:
+    rows = [
+        [_name_cell(entry, result)]
+        + [
+            Cell("withheld", tone="quiet")
+            if cell["n"] is None
+            else rate_cell(cell["recall"], cell["interval"], (cell["correct"], cell["n"]))
+            for cell in entry["per_class"].values()
+        ]
+        for entry in [result["overall"], *result["groups"]]
+    ]
+    return pd.DataFrame(rows, columns=["Group", *result["classes"]])
+
+
+def gap_table(result: Entry) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "by": " x ".join(grouping["columns"]),
+            "estimated": grouping["estimated"],
+            "gap": key,
+            "value": gap["value"],
+            "low": gap["interval"][0],
+            "high": gap["interval"][1],
+            "beyond_chance": gap["beyond_chance"],
+            "rate": gap["rate"],
+            "class": gap["class"],
+            "lowest": values_name(gap["lowest"]["group"]),
+            "highest": values_name(gap["highest"]["group"]),
+        }
+        for grouping, key, gap in _gaps(result)
+    )
+
+
+def shown_gaps(result: Entry) -> pd.DataFrame:
+    rows = []
+    for grouping, key, gap in _gaps(result):
+        rate = f"{RATE_NAMES[gap['rate']]}: {gap['class']}" if gap["class"] is not None else ""
+        ends = [
+            Cell(values_name(end["group"]), f"{100 * end['value']:.1f}%", numeric=False)
+            for end in (gap["lowest"], gap["highest"])
+        ]
+        rows.append(
+            [
+                by_name(grouping["columns"], grouping["estimated"]),
+                Cell(GAP_NAMES[key].removesuffix(" gap"), rate, numeric=False),
+                rate_cell(gap["value"], gap["interval"]),
+                _evidence_cell(gap["evidence"]),
+                *ends,
+            ]
+        )
+    return pd.DataFrame(rows, columns=["By", "Gap", "Points", "Beyond chance", "Lowest", "Highest"])
+
+
+def _evidence_cell(evidence: Entry | None) -> Cell:
+    if evidence is None:
+        return Cell("no", tone="quiet", numeric=False)
+    lowest, highest = (values_name(evidence[end]["group"]) for end in ("lowest", "highest"))
+    return Cell("yes", f"clearest: {lowest}\nagainst {highest}", "bad", numeric=False)
+
+
+def _gaps(result: Entry) -> list[tuple[Entry, str, Entry]]:
+    return [
+        (each, key, each[key]) for each in result["groupings"] for key in GAP_NAMES if each[key]
+    ]
+
+
+def _name_cell(entry: Entry, result: Entry) -> Cell:
+    if "group" not in entry:
+        return Cell("All faces", numeric=False)
+    worst = entry["group"] == (result["worst_group"] or {}).get("group")
+    marks = [by_name(entry["group"], entry["estimated"])]
+    marks += ["lowest accuracy"] * worst + ["too few to rank"] * entry["small"]
+    tone = "bad" if worst else "quiet" if entry["small"] else ""
+    return Cell(values_name(entry["group"]), "\n".join(marks), tone, numeric=False)

@@ -1,0 +1,117 @@
+"""Writes report.html, with each of its figures as a PNG and each of its tables as a CSV."""
+
+import base64
+import io
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+from matplotlib.figure import Figure
+
+from fairface_tf.errors import InputError
+from fairface_tf.files import atomic, write_text
+from fairface_tf.reports.cells import Cell, as_cells, flatten
+from fairface_tf.reports.style import DPI, styled
+from fairface_tf.tables import write_table
+
+MAX_SHOWN_ROWS = 300
+OWN_FILE = re.compile(r'data-file="((?:figures|tables)/[a-z0-9_]+\.(?:png|csv))"')
+
+
+@dataclass(frozen=True)
+class Section:
+    """A part of a page. The keys of `tables` and `figures` are captions, and give file names.
+
+    `shown` may hold, under a table's caption, a more readable form of it for the page; the CSV
+    keeps the numbers. Blank lines in `text` separate paragraphs.
+    """
+
+    title: str
+    text: str = ""
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    figures: Mapping[str, Figure] = field(default_factory=dict)
+    shown: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+
+
+def write_page(
+    folder: Path,
+    *,
+    title: str,
+    finding: str,
+    notes: Sequence[str] = (),
+    sections: Sequence[Section] = (),
+    headlines: Mapping[str, Cell] | None = None,
+) -> None:
+    """Write the page last, so that its presence means the folder is complete."""
+    make_folder(folder)
+    _remove_earlier_page(folder)
+    taken: set[str] = set()
+    parts = [
+        {
+            "title": section.title,
+            "anchor": _file_name("section-", section.title, "", taken),
+            "paragraphs": [text for text in section.text.split("\n\n") if text],
+            "figures": [_save_figure(folder, *item, taken) for item in section.figures.items()],
+            "tables": [_save_table(folder, caption, section, taken) for caption in section.tables],
+        }
+        for section in sections
+    ]
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("fairface_tf.reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = templates.get_template("page.html").render(
+        title=title, finding=finding, notes=notes, headlines=headlines or {}, sections=parts
+    )
+    write_text(folder / "report.html", page)
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError, PermissionError) as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+
+
+def _remove_earlier_page(folder: Path) -> None:
+    """An earlier report's figures would pass for this one's. Other files are left alone."""
+    page = folder / "report.html"
+    if page.exists():
+        for name in OWN_FILE.findall(page.read_text(encoding="utf-8", errors="replace")):
+            (folder / name).unlink(missing_ok=True)
+        page.unlink()
+
+
+def _save_figure(folder: Path, caption: str, figure: Figure, taken: set[str]) -> dict[str, Any]:
+    name, png = _file_name("figures/", caption, ".png", taken), io.BytesIO()
+    with styled():
+        figure.savefig(png, format="png", dpi=DPI, metadata={"Software": None})
+    with atomic(folder / name) as scratch:
+        scratch.write_bytes(png.getvalue())
+    data = base64.b64encode(png.getvalue()).decode()
+    return {"caption": caption, "file": name, "data": data, "wide": figure.get_figwidth() > 7}
+
+
+def _save_table(folder: Path, caption: str, section: Section, taken: set[str]) -> dict[str, Any]:
+    name = _file_name("tables/", caption, ".csv", taken)
+    write_table(folder / name, flatten(section.tables[caption]))
+    shown = section.shown.get(caption, section.tables[caption])
+    header, rows = as_cells(shown.head(MAX_SHOWN_ROWS))
+    return {"caption": caption, "file": name, "header": header, "rows": rows, "total": len(shown)}
+
+
+def _file_name(prefix: str, caption: str, suffix: str, taken: set[str]) -> str:
+    stem = "_".join(re.findall("[a-z0-9]+", caption.lower()))[:60] or "untitled"
+    name, copies = f"{prefix}{stem}{suffix}", 1
+    while name in taken:
+        copies += 1
+        name = f"{prefix}{stem}_{copies}{suffix}"
+    taken.add(name)
+    return name

@@ -1,0 +1,214 @@
+"""CSV files as people save them: reading, writing, and making sense of a column's cells."""
+
+import csv
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+import numpy as np
+import pandas as pd
+
+from fairface_tf.errors import InputError, suggestion
+from fairface_tf.files import atomic
+
+DELIMITERS = ",;\t"
+HEADER_SEARCH_LINES = 50
+CHUNK_ROWS = 5_000  # Bounds how many cells are Python strings at one time.
+FLAGS = {"1": True, "true": True, "yes": True, "0": False, "-1": False, "false": False, "no": False}
+# Leading apostrophes are part of the pattern so that escaping can be undone exactly.
+FORMULA = re.compile(r"'*\s*[=+\-@]")
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+class Header(NamedTuple):
+    delimiter: str
+    line: int
+    cells: list[str]
+
+
+def column_key(name: str) -> str:
+    """The form in which headers are compared: ' Skin  Tone' is 'skin_tone'."""
+    return "_".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def read_table(path: Path, required: Sequence[str] = ()) -> pd.DataFrame:
+    """Every row of a CSV as stripped text, indexed by its line in the file.
+
+    A short row is filled with empty cells; a row with more cells than the header is an error.
+    """
+    wanted = [column_key(name) for name in required]
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            header = _find_header(path, list(islice(file, HEADER_SEARCH_LINES)), wanted)
+            names = _column_names(path, header, wanted)
+            file.seek(0)
+            table = pd.concat(_chunks(path, file, header))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    table.columns = pd.Index(names)
+    filled = table != ""
+    kept = [bool(cell) for cell in header.cells] | filled.any().to_numpy()
+    return table.loc[filled.any(axis=1), kept]
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    """Write a CSV in which no text runs as a formula when a spreadsheet opens it."""
+    safe = table.copy()
+    for position, dtype in enumerate(table.dtypes):
+        if not pd.api.types.is_numeric_dtype(dtype):
+            cells = [_escape(cell) for cell in table.iloc[:, position]]
+            safe.isetitem(position, pd.array(cells, dtype=object))
+    safe.columns = pd.Index([_escape(name) for name in table.columns])
+    with atomic(path) as scratch:
+        safe.to_csv(scratch, index=False, encoding="utf-8", lineterminator="\n")
+
+
+def to_numbers(column: pd.Series) -> np.ndarray:
+    """Floats from text with decimal points or decimal commas; an empty cell is NaN."""
+    text = column.str.replace("\N{MINUS SIGN}", "-")
+    commas = text.str.contains(",", regex=False)
+    if commas.any():
+        # 1,234 may be a thousand, unless another cell shows that commas here are decimal.
+        doubtful = text.str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}")
+        if doubtful.any() and (text.str.contains(".", regex=False).any() or doubtful[commas].all()):
+            _refuse(column, doubtful, "is ambiguous. Write it with a decimal point and no comma")
+        if (grouped := text.str.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}")).any():
+            _refuse(column, grouped, "is ambiguous beside decimal commas. Use one decimal mark")
+        text = text.str.replace(",", ".")
+    percent = text.str.endswith("%")
+    if percent.any():
+        text = text.str.replace(r"\s*%$", "", regex=True)
+    empty = column == ""
+    if (wrong := ~(empty | text.str.fullmatch(NUMBER.pattern))).any():
+        _refuse(column, wrong, "is not a number")
+    return text.mask(empty, "nan").astype(float).to_numpy() / np.where(percent, 100, 1)
+
+
+def unify_spelling(column: pd.Series) -> pd.Series:
+    """Give values that differ only in case, spacing or a trailing .0 their commonest spelling."""
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    spellings = values.tolist()
+    ranked = sorted(zip((-np.bincount(codes)).tolist(), spellings, strict=True))
+    keys = {spelling: value_key(spelling) for spelling in spellings}
+    commonest = {keys[spelling]: spelling for _, spelling in reversed(ranked)}
+    unified = pd.array([commonest[keys[spelling]] for spelling in spellings], dtype=str)
+    return pd.Series(unified.take(codes), index=column.index, name=column.name)
+
+
+def to_flags(column: pd.Series) -> pd.Series | None:
+    """Nullable booleans from 0/1, -1/1, true/false or yes/no; None for any other column."""
+    keys = {value: value_key(value) for value in column.unique() if value != ""}
+    found = set(keys.values())
+    if not found or not found <= FLAGS.keys() or {"-1", "0"} <= found:
+        return None
+    return column.map({value: FLAGS[key] for value, key in keys.items()}).astype("boolean")
+
+
+def value_key(value: str) -> str:
+    """The form in which cells are compared: 'East  Asian' is 'east asian' and '1.0' is '1'."""
+    text = " ".join(unicodedata.normalize("NFC", value).casefold().split())
+    whole = re.fullmatch(r"\+?(-?\d+)([.,]0{1,2}|\.0{4,}(e\+00)?)?", text)
+    return whole[1] if whole else text
+
+
+def _find_header(path: Path, lines: list[str], wanted: list[str]) -> Header:
+    """The row and delimiter that name the most wanted columns and best fit the rows below."""
+    if any("\0" in line for line in lines):
+        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.")
+    stated = re.fullmatch(r'"?sep=(.)"?[,;\t]*', lines[0].strip("\r\n ")) if lines else None
+    ranked = []
+    for delimiter in stated[1] if stated else DELIMITERS:
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        try:
+            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+        except csv.Error as error:
+            raise InputError(f"{path}, line {reader.line_num}: {error}.") from None
+        rows = [(line, cells) for line, cells in rows[bool(stated) :] if any(cells)]
+        widths = Counter(len(cells) for _, cells in rows)
+        used = len({i for _, cells in rows for i, cell in enumerate(cells) if cell})
+        for line, cells in rows:
+            named = len(set(wanted) & {column_key(cell) for cell in cells})
+            # A title fills few of the columns, however many delimiters a spreadsheet put after it.
+            full = 2 * sum(map(bool, cells)) > min(used, widths.most_common(1)[0][0]) > 1
+            rank = (named, full, -line, widths[len(cells)], len(cells))
+            ranked.append((rank, Header(delimiter, line, cells)))
+    if not ranked:
+        raise InputError(f"{path} is empty.")
+    return max(ranked, key=lambda each: each[0])[1]
+
+
+def _column_names(path: Path, header: Header, wanted: list[str]) -> list[str]:
+    names = [
+        column_key(_unescape(cell)) or f"unnamed_{position}"
+        for position, cell in enumerate(header.cells, 1)
+    ]
+    for name in wanted:
+        if name not in names:
+            raise InputError(f"{path} has no column '{name}'. {suggestion(name, names)}")
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{path} has {count} columns named '{name}'. Rename or remove one.")
+    return names
+
+
+def _chunks(path: Path, file: TextIO, header: Header) -> Iterator[pd.DataFrame]:
+    # Strict, or a quote that is never closed would swallow the rows after it.
+    reader = csv.reader(
+        islice(file, header.line, None),
+        delimiter=header.delimiter,
+        skipinitialspace=True,
+        strict=True,
+    )
+    width, line = len(header.cells), header.line + 1
+    rows: list[list[str]] = []
+    lines: list[int] = []
+    try:
+        for row in reader:
+            if len(row) != width:
+                if any(cell.strip() for cell in row[width:]):
+                    raise InputError(
+                        f"{path}, line {line}: {len(row)} cells, but the header on line "
+                        f"{header.line} has {width}. Quote any cell that holds a delimiter."
+                    )
+                row = (row + [""] * width)[:width]
+            if row != header.cells or width == 1:  # Joined files repeat their header.
+                rows.append(row)
+                lines.append(line)
+            line = header.line + reader.line_num + 1
+            if len(rows) == CHUNK_ROWS:
+                yield _frame(rows, lines, width)
+                rows, lines = [], []
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}: check the quotes in this row ({error}).") from None
+    yield _frame(rows, lines, width)
+
+
+def _frame(rows: list[list[str]], lines: list[int], width: int) -> pd.DataFrame:
+    columns = {}
+    for position in range(width):
+        cells = [row[position].strip() for row in rows]
+        columns[position] = [_unescape(cell) if cell[:1] == "'" else cell for cell in cells]
+    return pd.DataFrame(columns, index=pd.Index(lines, dtype=int, name="line"), dtype=str)
+
+
+def _escape(cell: object) -> object:
+    if isinstance(cell, str) and FORMULA.match(cell) and not NUMBER.fullmatch(cell):
+        return f"'{cell}"
+    return cell
+
+
+def _unescape(cell: str) -> str:
+    return cell[1:].strip() if cell[:1] == "'" and FORMULA.match(cell) else cell
+
+
+def _refuse(column: pd.Series, wrong: pd.Series, problem: str) -> None:
+    first = int(wrong.to_numpy().argmax())
+    raise InputError(
+        f"Line {column.index[first]}, column '{column.name}': '{column.iloc[first]}' {problem}."
+    )

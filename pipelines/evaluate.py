@@ -1,0 +1,111 @@
+"""Report how a run, or a CSV of anyone's predictions, treats each group."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fairface_tf.errors import InputError
+
+if TYPE_CHECKING:
+    from fairface_tf.fairness import FairnessReport
+
+THRESHOLDS = {
+    "min_accuracy": "least accuracy over all faces",
+    "min_balanced_accuracy": "least mean recall over classes",
+    "min_worst_group": "least accuracy of any group",
+    "min_worst_cell": "least recall of any class in any group",
+    "max_mafr": "largest mean average false rate",
+    "max_accuracy_gap": "largest gap in accuracy between groups",
+    "max_demographic_parity_gap": "largest gap in how often a class is predicted",
+    "max_equal_opportunity_gap": "largest gap in recall",
+    "max_equalized_odds_gap": "largest gap in recall or false-positive rate",
+}
+CSV_OPTIONS = ("label", "prediction", "score", "groups", "positive", "identity")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="RUN|FILE.csv", help="a run folder or a CSV")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="default: the run, or FILE_report beside the CSV"
+    )
+    parser.add_argument(
+        "--afr-weights",
+        type=float,
+        nargs=2,
+        default=(1.0, 1.0),
+        metavar=("FNR", "FPR"),
+        help="weights in the average false rate (default: 1 1)",
+    )
+    table = parser.add_argument_group("columns of a CSV")
+    names: dict[str, Any] = {"action": "extend", "type": _names, "metavar": "A,B"}
+    table.add_argument("--label", metavar="COL", help="true class (default: label)")
+    table.add_argument(
+        "--prediction",
+        metavar="COL",
+        help="predicted class (default: decided by --score if that is given, else prediction)",
+    )
+    table.add_argument("--groups", help="group columns", **names)
+    table.add_argument(
+        "--score", help="the positive class's score, or one column per class", **names
+    )
+    table.add_argument("--positive", metavar="CLASS", help="default: 1, true, yes or smiling")
+    table.add_argument("--identity", metavar="COL", help="who is in the face, if people repeat")
+    gate = parser.add_argument_group("gate: fractions from 0 to 1; a miss exits with status 1")
+    for name, meaning in THRESHOLDS.items():
+        gate.add_argument(f"--{name.replace('_', '-')}", type=float, metavar="X", help=meaning)
+
+
+def run(args: argparse.Namespace) -> int:
+    from fairface_tf.fairness import Thresholds
+    from fairface_tf.reports.terminal import print_line, print_report
+
+    thresholds = Thresholds(**{name: getattr(args, name) for name in THRESHOLDS})
+    notes: list[str] = []
+    if args.source.is_dir():
+        out = args.out or args.source
+        report = _from_run(args)
+    else:
+        out = args.out or args.source.with_name(f"{args.source.stem}_report")
+        report, notes = _from_csv(args, out)
+    print_report(report)
+    misses = thresholds.misses(report)
+    for line in [*notes, f"Report: {out / 'report.html'}"]:
+        print_line(line)
+    for miss in misses:
+        print_line(f"Gate missed: {miss}")
+    if thresholds.limits() and not misses:
+        print_line("Gate passed.")
+    return 1 if misses else 0
+
+
+def _from_run(args: argparse.Namespace) -> "FairnessReport":
+    if given := [f"--{name}" for name in CSV_OPTIONS if getattr(args, name) is not None]:
+        raise InputError(f"{args.source} is a folder, and {', '.join(given)} apply only to a CSV.")
+    from fairface_tf.workflows.evaluation import evaluate_run
+
+    return evaluate_run(args.source, out=args.out, afr_weights=tuple(args.afr_weights))
+
+
+def _from_csv(args: argparse.Namespace, out: Path) -> tuple["FairnessReport", list[str]]:
+    from fairface_tf.reports.prediction_table import Columns, evaluate_table
+
+    columns = Columns(
+        label=args.label or "label",
+        prediction=args.prediction or (None if args.score else "prediction"),
+        scores=args.score or (),
+        groups=args.groups or (),
+        identity=args.identity,
+    )
+    return evaluate_table(
+        args.source, columns, out, positive=args.positive, afr_weights=args.afr_weights
+    )
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+if __name__ == "__main__":
+    from pipelines.cli import main_for
+
+    main_for("evaluate")
