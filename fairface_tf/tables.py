@@ -65,8 +65,11 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
             cells = [_escape(cell) for cell in table.iloc[:, position]]
             safe.isetitem(position, pd.array(cells, dtype=object))
     safe.columns = pd.Index([_escape(name) for name in table.columns])
+    text = safe.to_csv(index=False, lineterminator="\n")
+    if "\r" in text:  # The writer leaves a lone carriage return unquoted, which would split a row.
+        text = safe.to_csv(index=False, lineterminator="\n", quoting=csv.QUOTE_ALL)
     with atomic(path) as scratch:
-        safe.to_csv(scratch, index=False, encoding="utf-8", lineterminator="\n")
+        scratch.write_bytes(text.encode("utf-8", "backslashreplace"))
 
 
 def to_numbers(column: pd.Series) -> np.ndarray:
@@ -135,7 +138,8 @@ def _find_header(path: Path, lines: list[str], wanted: list[str]) -> Header:
         for line, cells in rows:
             named = len(set(wanted) & {column_key(cell) for cell in cells})
             # A title fills few of the columns, however many delimiters a spreadsheet put after it.
-            full = 2 * sum(map(bool, cells)) > min(used, widths.most_common(1)[0][0]) > 1
+            # The first column always counts, since pandas leaves its index without a header.
+            full = 2 * (1 + sum(map(bool, cells[1:]))) > min(used, widths.most_common(1)[0][0]) > 1
             rank = (named, full, -line, widths[len(cells)], len(cells))
             ranked.append((rank, Header(delimiter, line, cells)))
     if not ranked:
@@ -198,8 +202,8 @@ def _frame(rows: list[list[str]], lines: list[int], width: int) -> pd.DataFrame:
 
 
 def _escape(cell: object) -> object:
-    if isinstance(cell, str) and FORMULA.match(cell) and not NUMBER.fullmatch(cell):
-        return f"'{cell}"
+    if isinstance(cell, str) and FORMULA.match(cell.lstrip()) and not NUMBER.fullmatch(cell):
+        return f"'{cell.lstrip()}"
     return cell
 
 

@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     table.add_argument(
         "--prediction",
         metavar="COL",
-        help="predicted class (default: decided by --score if that is given, else prediction)",
+        help="predicted class (default: prediction; without that column, --score decides)",
     )
     table.add_argument("--groups", help="group columns", **names)
     table.add_argument(
@@ -91,7 +91,7 @@ def _from_csv(args: argparse.Namespace, out: Path) -> tuple["FairnessReport", li
 
     columns = Columns(
         label=args.label or "label",
-        prediction=args.prediction or (None if args.score else "prediction"),
+        prediction=args.prediction,
         scores=args.score or (),
         groups=args.groups or (),
         identity=args.identity,

@@ -77,7 +77,10 @@ def make_groupings(
 
 def group_name(group: Mapping[str, str], estimated: bool = False) -> str:
     """'gender = female, age = 20-29', marked if any of it is an estimate."""
-    name = ", ".join(f"{column} = {value}" for column, value in group.items())
+    name = ", ".join(
+        value if value.casefold().startswith(f"{column} ") else f"{column} = {value}"
+        for column, value in group.items()
+    )
     return f"{name} (estimated)" if estimated else name
 
 

@@ -174,12 +174,17 @@ def _check_scores(scores: Any, faces: int, classes: list[str]) -> np.ndarray:
         values = np.asarray(scores, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"Scores must be numbers: {error}.") from None
-    if values.shape == (faces, 1):
+    if values.shape == (faces, 1) and len(classes) == 2:
         values = values[:, 0]
-    if values.shape != (faces, len(classes)) and (values.shape, len(classes)) != ((faces,), 2):
+    if values.shape == (faces,) and len(classes) != 2:
+        raise InputError(
+            f"One score per face suits two classes, but there are {len(classes)}: "
+            f"{_some(classes)}. Correct the stray ones, or give a score for each class."
+        )
+    if values.shape not in [(faces,), (faces, len(classes))]:
         raise InputError(
             f"Expected a score per face and class, shape {(faces, len(classes))}, but got "
-            f"{values.shape}. One score per face suits two classes only. Classes: {_some(classes)}."
+            f"{values.shape}. The classes are {_some(classes)}."
         )
     if not np.isfinite(values).all():
         raise InputError(
@@ -204,4 +209,4 @@ def _indices(names: list[str], classes: list[str], what: str) -> np.ndarray:
 
 
 def _some(names: Sequence[str]) -> str:
-    return ", ".join(f"'{name}'" for name in names[:5]) + (", ..." if len(names) > 5 else "")
+    return ", ".join(repr(name[:40]) for name in names[:5]) + (", ..." if len(names) > 5 else "")

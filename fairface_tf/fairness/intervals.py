@@ -58,21 +58,33 @@ def clopper_pearson(value: np.ndarray, size: np.ndarray, alpha: float = ALPHA) -
     return Estimate(value, low, high)
 
 
-def weighted_mean(parts: Estimate, weights: np.ndarray, stretch: float = 1.0) -> Estimate:
-    """Combine independent estimates along the last axis (MOVER). Weight 0 leaves a part out."""
+def weighted_mean(rates: Rate, weights: np.ndarray) -> Estimate:
+    """A mean of independent rates along the last axis. Weight 0 leaves a rate out."""
     shares = divide(weights, weights.sum(axis=-1, keepdims=True))
+    values = np.where(weights == 0, 0, rates.value)
+    sizes = rates.total / rates.design_effect
+    value = np.clip((shares * values).sum(axis=-1), 0, 1)
+    low, high = 1 - _upper_limit(1 - values, sizes, shares), _upper_limit(values, sizes, shares)
+    return Estimate(value, np.minimum(low, value), np.maximum(high, value))
 
-    def scaled(values: np.ndarray) -> np.ndarray:
-        return np.where(shares == 0, 0, shares * values)
 
-    value = np.clip(scaled(parts.value).sum(axis=-1), 0, 1)
-    below = stretch * np.linalg.norm(scaled(parts.value - parts.low), axis=-1)
-    above = stretch * np.linalg.norm(scaled(parts.high - parts.value), axis=-1)
-    return Estimate(value, np.maximum(value - below, 0), np.minimum(value + above, 1))
+def _upper_limit(values: np.ndarray, sizes: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Clopper and Pearson's limit is a beta quantile after one more hit. For a mean, that hit goes
+    to the rate where it counts most, and a beta is fitted to the mean's two moments."""
+    gains = (1 - values) / (sizes + 1)
+    chosen = np.arange(values.shape[-1]) == (shares * gains).argmax(axis=-1, keepdims=True)
+    values = values + chosen * gains
+    # One face says nothing of a rate's variance, so it gets the largest possible.
+    variances = np.where(sizes > 1, values * (1 - values) / np.maximum(sizes - 1, 1), 0.25)
+    variances = np.where(chosen, values * (1 - values) / (sizes + 2), variances)
+    mean, variance = (shares * values).sum(axis=-1), (shares**2 * variances).sum(axis=-1)
+    size = divide(mean * (1 - mean), variance) - 1
+    limit = special.betaincinv(mean * size, (1 - mean) * size, 1 - ALPHA / 2)
+    return np.where(np.isnan(limit) & ~np.isnan(mean), 1, limit)
 
 
 def range_interval(rates: Rate, alpha: float) -> tuple[float, float, tuple[int, int]]:
-    """Bounds on the highest true rate minus the lowest, from the difference of every pair.
+    """Bounds on the highest true rate minus the lowest, from every pair's difference (MOVER).
 
     Any pair could raise the lower bound by luck, so `alpha` is shared among them. The upper bound
     fails only if it fails for the one truly widest pair, so it needs no correction.

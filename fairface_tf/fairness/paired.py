@@ -38,7 +38,7 @@ def paired_margin(
     More seeds do not average away the luck of which people are in the test set, so the two
     sources of noise are added, each with its own t quantile.
     """
-    people = np.count_nonzero(pulls)
+    people = int(np.count_nonzero(pulls))
     # One more person like the most influential: a few disagreements are not a finding.
     variance = (pulls**2).sum() + (pulls**2).max()
     by_people = t_quantile(people - 1, alpha) * np.sqrt(variance)

@@ -108,7 +108,10 @@ class FairnessReport:
         rows = []
         whole = {"group": {"all": "all"}, "estimated": False, **self._result["overall"]}
         for entry in [whole, *self._result["groups"]]:
-            row = {"by": " x ".join(entry["group"]), "group": " / ".join(entry["group"].values())}
+            row: Entry = {
+                "by": " x ".join(entry["group"]),
+                "group": " / ".join(entry["group"].values()),
+            }
             row |= {"estimated": entry["estimated"], "n": entry["n"]}
             for metric in METRICS:
                 low, high = entry["intervals"][metric] or (np.nan, np.nan)

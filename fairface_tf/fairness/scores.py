@@ -6,7 +6,7 @@ import numpy as np
 
 from fairface_tf.fairness.counting import Tally
 from fairface_tf.fairness.inputs import Outcomes
-from fairface_tf.fairness.intervals import Estimate, clopper_pearson, divide, weighted_mean
+from fairface_tf.fairness.intervals import Estimate, clopper_pearson, divide
 
 CALIBRATION_BINS = 10
 ROC_GRID = np.linspace(0, 1, 201) ** 2  # Dense at low false-positive rates, where curves bend.
@@ -28,10 +28,9 @@ class Scores:
         """AUC per group, and each group's true-positive rates along ROC_GRID."""
         per_class = [_one_against_rest(tally, *ranked) for ranked in self._ranked]
         aucs = np.stack([auc for auc, _ in per_class], axis=-1)
-        defined = ~np.isnan(aucs[0])
-        classes = defined.sum(axis=1)
+        classes = (~np.isnan(aucs[0])).sum(axis=1)
         # The classes are judged on the same faces, so the ends are averaged, not the variances.
-        ends = [weighted_mean(Estimate(end, end, end), defined * 1.0).value for end in aucs]
+        ends = divide(np.nansum(aucs, axis=-1), classes)
         curves = divide(np.sum([curve for _, curve in per_class], axis=0), classes[:, None])
         return Estimate(*ends), curves
 

@@ -112,7 +112,7 @@ class Scorer:
             miss = divide(fnr, sizes * (sizes > 0).sum(axis=1, keepdims=True))
             alarm = divide(fpr, others * (others > 0).sum(axis=1, keepdims=True))
             costs = miss.flat[cells] + np.nan_to_num(alarm[grouping.codes, outcomes.predictions])
-            defined = sizes.any(axis=1)
+            defined = ((sizes > 0).sum(axis=1) > 0) & ((others > 0).any(axis=1) | (fpr == 0))
         else:
             shares = np.where(np.arange(2) == outcomes.positive, fnr, fpr)
             shares = np.full(2, 0.5) if afr_weights is None else shares

@@ -10,7 +10,7 @@ UNDEFINED = "n/a"
 
 
 class Cell(NamedTuple):
-    """A figure, smaller print to go with it, and a tone (good, bad or quiet) to colour it by."""
+    """A figure, smaller print to go with it, and a tone: good, bad, strong or quiet."""
 
     text: str
     detail: str = ""
@@ -46,11 +46,9 @@ def as_cell(value: Any) -> Cell:
     if isinstance(value, int | np.integer):
         return Cell(f"{value:,}")
     if isinstance(value, float | np.floating):
-        size = abs(value)
-        form = (
-            ".2e" if 0 < size < 0.001 else ".4f" if size < 1 else ",.2f" if size < 100 else ",.1f"
-        )
-        return Cell(f"{value:{form}}")
+        size = abs(float(value))
+        form = ".4f" if size < 1 else ",.2f" if size < 100 else ",.1f"
+        return Cell(f"{value:.2e}" if 0 < size < 0.001 else f"{value:{form}}")
     return Cell(str(value), numeric=False)
 
 

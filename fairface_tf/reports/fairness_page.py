@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -114,13 +113,13 @@ def _groups(report: FairnessReport, result: Entry) -> Section:
             by += f", the {MAX_BARS} least accurate"
         for key, name in [("accuracy", "Accuracy"), ("afr", "Average false rate")]:
             if result["overall"][key] is not None:
-                drawn[f"{name} by {by}"] = _bars(entries, key, name, result)
+                drawn[f"{name} by {by}"] = _bars(entries, key, name, result, grouping)
     text = "Rates are in percent, with the 95% interval and the count beneath."
     if drawn:
         text = (
-            "Black lines are 95% intervals and the dashed line is all faces together. Orange is "
-            "the worst group in each figure; pale bars have too few faces to rank. In the table, "
-            "rates are in percent, with the interval and the count beneath."
+            "Black lines are 95% intervals and the dashed line is all faces together. Orange marks "
+            "the group on the losing side of the clearest gap beyond chance; pale bars have too "
+            "few faces to rank. Tables are in percent, with the interval and the count beneath."
         )
     if result["positive"] is not None:
         text += f" The positive class is {result['positive']}."
@@ -129,16 +128,19 @@ def _groups(report: FairnessReport, result: Entry) -> Section:
     return Section(title, text, {"Groups": report.table()}, drawn, shown)
 
 
-def _bars(entries: list[Entry], key: str, label: str, result: Entry) -> Figure:
+def _bars(entries: list[Entry], key: str, label: str, result: Entry, grouping: Entry) -> Figure:
     rows = pd.DataFrame(
         [(entry[key], *(entry["intervals"][key] or (None, None))) for entry in entries],
         columns=["value", "low", "high"],
         dtype=float,
     )
-    small = np.array([entry["small"] for entry in entries])
-    badness = (rows["value"] if key == "afr" else -rows["value"]).mask(small)
-    worst = (badness == badness.max()) & (badness > badness.min())
-    rows["colour"] = np.where(small, PALE, np.where(worst, ORANGE, BLUE))
+    gap = grouping["equalized_odds_gap" if key == "afr" else "accuracy_gap"]
+    evidence = gap and gap["evidence"]
+    flagged = evidence and evidence["highest" if evidence["rate"] == "fpr" else "lowest"]["group"]
+    rows["colour"] = [
+        ORANGE if entry["group"] == flagged else PALE if entry["small"] else BLUE
+        for entry in entries
+    ]
     rows["name"] = [f"{values_name(entry['group'])} ({entry['n']:,})" for entry in entries]
     return figures.group_bars(rows, result["overall"][key], label)
 
@@ -201,6 +203,8 @@ def _classes(report: FairnessReport, result: Entry, sizes: Mapping[str, int] | N
         "A confusion matrix counts faces, and is shaded by their share of the row. Recall is the "
         "share of a class's faces that the model gets right."
     )
+    if result["positive"] is None and any(each["estimated"] for each in result["groupings"]):
+        text += f" In estimated groups, classes of under {MIN_ESTIMATED_CELL} faces are withheld."
     caption = "Recall by class"
     shown = {caption: tables.shown_recall(result)}
     return Section("Classes", text, {caption: tables.recall_table(result)}, drawn, shown)
@@ -257,8 +261,9 @@ def _method(result: Entry) -> Section:
         "FPR and FNR are the false-positive and false-negative rates. AFR, the average false "
         f"rate, weighs FNR by {fnr:g} and FPR by {fpr:g}; MAFR is its mean over groups.{averaged} "
         "A rate with no faces to measure it on is n/a.\n\n"
-        "Intervals of single rates are Clopper-Pearson's. Those of averages and gaps are combined "
-        "from them by the MOVER method, with Bonferroni's correction for a gap's lower end. "
+        "Intervals of single rates are Clopper-Pearson's, and those of averages a beta "
+        "approximation that extends them. Gaps use the MOVER method, with Bonferroni's correction "
+        "for the lower end. "
         f"{people} Intervals cover the luck of the test faces, not of training. The worst of many "
         "groups tends to look a little worse than it is.",
     )

@@ -105,7 +105,7 @@ def shown_gaps(result: Entry) -> pd.DataFrame:
         rows.append(
             [
                 by_name(grouping["columns"], grouping["estimated"]),
-                Cell(GAP_NAMES[key].removesuffix(" gap"), rate, numeric=False),
+                Cell(GAP_NAMES[key].removesuffix(" gap").replace("-", " "), rate, numeric=False),
                 rate_cell(gap["value"], gap["interval"]),
                 _evidence_cell(gap["evidence"]),
                 *ends,
@@ -133,5 +133,5 @@ def _name_cell(entry: Entry, result: Entry) -> Cell:
     worst = entry["group"] == (result["worst_group"] or {}).get("group")
     marks = [by_name(entry["group"], entry["estimated"])]
     marks += ["lowest accuracy"] * worst + ["too few to rank"] * entry["small"]
-    tone = "bad" if worst else "quiet" if entry["small"] else ""
+    tone = "strong" if worst else "quiet" if entry["small"] else ""
     return Cell(values_name(entry["group"]), "\n".join(marks), tone, numeric=False)

@@ -20,10 +20,10 @@ def group_bars(rows: pd.DataFrame, overall: float, label: str) -> Figure:
     """Bars from the columns name, value, low, high and colour, with a line for all faces."""
     figure, axes = _canvas(0.9 + 0.27 * len(rows))
     places = np.arange(len(rows))
-    axes.barh(places, rows["value"].fillna(0), height=0.68, color=list(rows["colour"]))
+    axes.barh(places, rows["value"].fillna(0), height=0.68, color=list(rows["colour"]), alpha=0.7)
     axes.hlines(places, rows["low"], rows["high"], color=INK, linewidth=1.3)
     axes.axvline(overall, color=MUTED, linewidth=1, linestyle="--")
-    for place, value in zip(places, rows["value"], strict=True):
+    for place, value in enumerate(rows["value"]):
         text = "n/a" if np.isnan(value) else f"{100 * value:.1f}"
         axes.text(1.02, place, text, va="center", transform=axes.get_yaxis_transform())
     _name_rows(axes, list(rows["name"]))
@@ -87,7 +87,8 @@ def heat_map(
     height = 0.9 + 0.7 * slanted + min(max(0.42 * rows, 1.6), 8)
     figure, axes = _canvas(height, max(WIDTH, min(1.6 + 0.5 * columns, 10)))
     grid = values.to_numpy(dtype=float)
-    low, high = limits or (np.nanmin(grid) - 0.02, np.nanmax(grid) + 0.02)
+    # The margin keeps a difference of a point or two from spanning the whole scale.
+    low, high = limits or (np.nanmin(grid) - 0.05, np.nanmax(grid) + 0.05)
     axes.pcolormesh(grid, cmap="Blues", vmin=low, vmax=high, edgecolors="white", linewidth=1)
     if max(rows, columns) <= MAX_ANNOTATED_SIDE:
         for (row, column), text in np.ndenumerate(texts.fillna("").to_numpy()):
@@ -111,7 +112,7 @@ def recall_against_size(rows: pd.DataFrame, label: str) -> Figure:
     axes.vlines(rows["size"], rows["low"], rows["high"], color=PALE, linewidth=2)
     axes.scatter(rows["size"], rows["value"], color=BLUE, zorder=3)
     if len(rows) <= MAX_ANNOTATED_SIDE:
-        ordered = rows.sort_values("value")
+        ordered = rows.sort_values("value" if len(rows) > 2 else "size")
         for i, point in enumerate(zip(ordered["size"], ordered["value"], strict=True)):
             # Neighbours in recall take turns left and right, so that their names seldom collide.
             offset, side = ((6, -3), "left") if i % 2 else ((-6, -3), "right")

@@ -11,6 +11,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
 
 from fairface_tf.errors import InputError
 from fairface_tf.files import atomic, write_text
@@ -92,6 +93,9 @@ def _remove_earlier_page(folder: Path) -> None:
 def _save_figure(folder: Path, caption: str, figure: Figure, taken: set[str]) -> dict[str, Any]:
     name, png = _file_name("figures/", caption, ".png", taken), io.BytesIO()
     with styled():
+        if isinstance(layout := figure.get_layout_engine(), TightLayoutEngine):
+            layout.execute(figure)
+            figure.set_layout_engine(None)  # Or savefig would draw everything twice.
         figure.savefig(png, format="png", dpi=DPI, metadata={"Software": None})
     with atomic(folder / name) as scratch:
         scratch.write_bytes(png.getvalue())

@@ -1,7 +1,7 @@
 """Turns a CSV of anyone's predictions into a FairnessReport."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from fairface_tf.errors import InputError
 from fairface_tf.fairness import FairnessReport
 from fairface_tf.fairness.groupings import MISSING
-from fairface_tf.fairness.inputs import MAX_CLASSES, natural_order
+from fairface_tf.fairness.inputs import MAX_CLASSES, encode_outcomes, natural_order
 from fairface_tf.reports.fairness_page import write_report
 from fairface_tf.reports.page import Section
 from fairface_tf.tables import (
@@ -26,10 +26,13 @@ from fairface_tf.tables import (
 
 @dataclass(frozen=True)
 class Columns:
-    """Which columns of the file hold what. `scores` is one column, or one for each class."""
+    """Which columns of the file hold what. `scores` is one column, or one for each class.
+
+    Unless another is named, predictions are in `prediction`; failing that, the scores decide.
+    """
 
     label: str = "label"
-    prediction: str | None = "prediction"
+    prediction: str | None = None
     scores: Sequence[str] = ()
     groups: Sequence[str] = ()
     identity: str | None = None
@@ -48,7 +51,10 @@ def evaluate_table(
 ) -> tuple[FairnessReport, list[str]]:
     """Write the report of a CSV to `out`. Returns it, with notes that its reader should see."""
     people = [columns.identity] if columns.identity else []
-    table = read_table(path, [*columns.outcomes(), *columns.groups, *people])
+    needed = [] if columns.prediction or columns.scores else ["prediction"]
+    table = read_table(path, [*columns.outcomes(), *needed, *columns.groups, *people])
+    if not columns.prediction and "prediction" in set(table) - set(columns.outcomes()):
+        columns = replace(columns, prediction="prediction")
     groups = pd.DataFrame(
         {key: unify_spelling(table[key]) for key in map(column_key, columns.groups)}, table.index
     )
@@ -87,6 +93,12 @@ def evaluate_table(
 
 def _outcomes(rows: pd.DataFrame, columns: Columns) -> tuple[pd.Series, pd.Series | None]:
     """Labels and predictions, with each class spelled one way: the labels' way."""
+    for key in map(column_key, filter(None, [columns.label, columns.prediction])):
+        if (count := rows[key].nunique()) > 10 * MAX_CLASSES:  # Too many to be spellings.
+            raise InputError(
+                f"The column '{key}' has {count:,} different values; the limit is {MAX_CLASSES} "
+                "classes. Probabilities go in as scores."
+            )
     labels = unify_spelling(rows[column_key(columns.label)])
     labels = labels.map({value: _plain(value) for value in labels.unique()})
     predictions = rows[column_key(columns.prediction)] if columns.prediction else None
@@ -94,7 +106,7 @@ def _outcomes(rows: pd.DataFrame, columns: Columns) -> tuple[pd.Series, pd.Serie
     predicted_flags = None if predictions is None else to_flags(predictions)
     if flags is not None and (predictions is None or predicted_flags is not None):
         # yes/no labels may meet 0/1 predictions. A side that no label has keeps the other spelling.
-        names = {}
+        names: dict[bool, str] = {}
         for column, sides in [(predictions, predicted_flags), (labels, flags)]:
             if column is not None and sides is not None:
                 names |= {side: _plain(column[sides == side].mode()[0]) for side in sides.unique()}
@@ -149,7 +161,8 @@ def _positive(given: str | None, classes: list[str] | None, found: list[str]) ->
     names = classes or found
     if given is None:
         # Score columns come in no meaningful order, so they must not decide the positive class.
-        return FairnessReport(names, names).positive if classes and len(classes) == 2 else None
+        guess = encode_outcomes(classes, classes) if classes else None
+        return None if guess is None or guess.positive is None else guess.classes[guess.positive]
     key = value_key(given)
     same = [name for name in names if value_key(name) == key]
     if key in FLAGS and all(name in FLAGS for name in names):

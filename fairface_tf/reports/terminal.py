@@ -14,7 +14,7 @@ from fairface_tf.reports.comparison_page import shown_verdicts
 from fairface_tf.reports.fairness_tables import by_name, entries_of, values_name
 
 MAX_ROWS = 40
-STYLES = {"good": "green", "bad": "red", "quiet": "dim", "heading": "bold"}
+STYLES = {"good": "green", "bad": "red", "quiet": "dim", "strong": "bold"}
 
 
 def print_report(report: FairnessReport) -> None:
@@ -28,7 +28,7 @@ def print_report(report: FairnessReport) -> None:
     rows = [row("All faces", result["overall"])]
     for grouping in result["groupings"]:
         name = by_name(grouping["columns"], grouping["estimated"])
-        rows.append([Cell(name, tone="heading", numeric=False), *[Cell("")] * 5])
+        rows.append([Cell(name, tone="strong", numeric=False), *[Cell("")] * 5])
         rows += [row(f" {values_name(e['group'])}", e) for e in entries_of(result, grouping)]
     columns = ["Group", "Faces", "Accuracy (95%)", "Balanced", "FPR", "FNR"]
     positive = "" if report.positive is None else f"; the positive class is {report.positive}"
