@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -17,7 +18,7 @@ from fairface_tf.files import atomic
 
 DELIMITERS = ",;\t"
 HEADER_SEARCH_LINES = 50
-CHUNK_ROWS = 5_000  # Bounds how many cells are Python strings at one time.
+CHUNK_ROWS = 2_000  # Bounds how many cells are Python strings at one time.
 FLAGS = {"1": True, "true": True, "yes": True, "0": False, "-1": False, "false": False, "no": False}
 # Leading apostrophes are part of the pattern so that escaping can be undone exactly.
 FORMULA = re.compile(r"'*\s*[=+\-@]")
@@ -74,6 +75,10 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 
 def to_numbers(column: pd.Series) -> np.ndarray:
     """Floats from text with decimal points or decimal commas; an empty cell is NaN."""
+    with suppress(ValueError):  # Most columns are plain, and need none of the passes below.
+        plain = column.to_numpy(dtype=object).astype(float)
+        if np.isfinite(plain).all():
+            return plain
     text = column.str.replace("\N{MINUS SIGN}", "-")
     commas = text.str.contains(",", regex=False)
     if commas.any():
@@ -194,10 +199,10 @@ def _chunks(path: Path, file: TextIO, header: Header) -> Iterator[pd.DataFrame]:
 
 
 def _frame(rows: list[list[str]], lines: list[int], width: int) -> pd.DataFrame:
-    columns = {}
-    for position in range(width):
-        cells = [row[position].strip() for row in rows]
-        columns[position] = [_unescape(cell) if cell[:1] == "'" else cell for cell in cells]
+    columns: dict[int, list[str]] = {position: [] for position in range(width)}
+    for position, raw in enumerate(zip(*rows, strict=True)):
+        cells = list(map(str.strip, raw))
+        columns[position] = list(map(_unescape, cells)) if "'" in "".join(cells) else cells
     return pd.DataFrame(columns, index=pd.Index(lines, dtype=int, name="line"), dtype=str)
 
 

@@ -1,5 +1,7 @@
 """Counts faces by group, and measures how much repeated identities weaken the counts."""
 
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 
@@ -23,11 +25,17 @@ class Tally:
         return np.bincount(self.codes, values, self.groups)
 
     def rate(self, hits: np.ndarray, among: np.ndarray) -> Rate:
-        count, total = self.total(hits & among).astype(int), self.total(among).astype(int)
+        codes = self.codes if self.identities is None else self._clusters
+        cells = self.groups if self.identities is None else len(self._cluster_groups)
+        counts, sizes = (
+            np.bincount(codes[mask], minlength=cells) for mask in (hits & among, among)
+        )
         if self.identities is None:
-            return Rate(count, total, np.ones(self.groups))
-        residuals = among * (hits - np.nan_to_num(divide(count, total))[self.codes])
-        return Rate(count, total, self.design_effect(residuals, among))
+            return Rate(counts, sizes, np.ones(self.groups))
+        count, total = (self._over_clusters(each).astype(int) for each in (counts, sizes))
+        value = np.nan_to_num(divide(count, total))
+        residuals = counts - sizes * value[self._cluster_groups]
+        return Rate(count, total, self._effect(residuals, sizes, count * (1 - value)))
 
     def squares(self, residuals: np.ndarray) -> np.ndarray:
         """The sum of squared residuals, after adding up those of each person."""
@@ -35,22 +43,26 @@ class Tally:
             return self.total(residuals**2)
         return self._over_clusters(np.bincount(self._clusters, residuals) ** 2)
 
-    def faces_per_person(self, among: np.ndarray) -> np.ndarray:
+    @cached_property
+    def faces_per_person(self) -> np.ndarray:
         """How many faces the person in a typical face has: the largest design effect possible."""
-        return np.fmax(divide(self.squares(among), self.total(among)), 1)
+        ones = np.ones(len(self.codes))
+        return self.squares(ones) / self.total(ones)
 
-    def design_effect(self, residuals: np.ndarray, among: np.ndarray) -> np.ndarray:
+    def design_effect(self, residuals: np.ndarray) -> np.ndarray:
         """Variance by person over variance by face. One wrong face has a residual of about 1."""
-        if self.identities is None:
-            return np.ones(self.groups)
-        size = self.faces_per_person(among)
-        people = self._over_clusters(np.bincount(self._clusters, among) > 0)
+        by_cluster = np.bincount(self._clusters, residuals)
+        return self._effect(by_cluster, np.bincount(self._clusters), self.total(residuals**2))
+
+    def _effect(self, residuals: np.ndarray, sizes: np.ndarray, by_face: np.ndarray) -> np.ndarray:
+        faces, people = self._over_clusters(sizes), self._over_clusters(sizes > 0)
+        size = np.fmax(divide(self._over_clusters(sizes**2), faces), 1)
+        by_person = self._over_clusters(residuals**2) * people / np.maximum(people - 1, 1)
         # A few errors cannot show whether errors cluster, so add one imagined person whose faces
         # are all wrong. With no errors at all, each person then counts once.
-        by_person = self.squares(residuals) * people / np.maximum(people - 1, 1) + size**2
-        by_face = self.total(residuals**2) + size
-        few_people = (t_quantile(people - 1) / t_quantile(self.total(among) - 1)) ** 2
-        return np.clip(by_person / by_face * few_people, 1, size)
+        ratio = (by_person + size**2) / (by_face + size)
+        few_people = (t_quantile(people - 1) / t_quantile(faces - 1)) ** 2
+        return np.clip(ratio * few_people, 1, size)
 
     def _over_clusters(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self._cluster_groups, values, self.groups)

@@ -89,7 +89,7 @@ class GroupRates:
         per_face = np.nan_to_num(divide(weights, misses.total))
         typical = divide((per_face**2 * misses.total).sum(1), (per_face * misses.total).sum(1))
         residuals = self._residuals(np.nan_to_num(divide(weights, typical[:, None])))
-        effect = self._tally.design_effect(residuals, self._all)
+        effect = self._tally.design_effect(residuals)
         return replace(misses, design_effect=effect[:, None])
 
     def _residuals(self, weights: np.ndarray) -> np.ndarray:

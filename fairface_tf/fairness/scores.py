@@ -72,7 +72,7 @@ def _one_against_rest(
         curves[group] = _roc(high, low)
     # DeLong's variance becomes an effective number of faces. One imagined, wholly misranked person
     # keeps the interval from collapsing where a small group happens to be ranked perfectly.
-    imagined = np.minimum(tally.faces_per_person(np.ones(len(order), dtype=bool)) / rarer, 1)
+    imagined = np.minimum(tally.faces_per_person / rarer, 1)
     size = (auc * (1 - auc) + imagined) / (tally.squares(pulls) + imagined**2)
     return clopper_pearson(auc, size), curves
 
