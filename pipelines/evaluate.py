@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fairface_tf.errors import InputError
+from pipelines.cli import main_for
 
 if TYPE_CHECKING:
     from fairface_tf.fairness import FairnessReport
@@ -63,7 +64,12 @@ def run(args: argparse.Namespace) -> int:
     notes: list[str] = []
     if args.source.is_dir():
         out = args.out or args.source
-        report = _from_run(args)
+        from fairface_tf.workflows.run_folder import RunFolder
+
+        if RunFolder(args.source).kind == "diversity" and not (thresholds.limits() or args.out):
+            print_diversity(args.source)
+            return 0
+        report, notes = _from_run(args)
     else:
         out = args.out or args.source.with_name(f"{args.source.stem}_report")
         report, notes = _from_csv(args, out)
@@ -78,12 +84,29 @@ def run(args: argparse.Namespace) -> int:
     return 1 if misses else 0
 
 
-def _from_run(args: argparse.Namespace) -> "FairnessReport":
+def print_diversity(folder: Path) -> None:
+    """A diversity run keeps no predictions, so this shows the scores that its training wrote."""
+    from fairface_tf.reports.terminal import print_line, print_metrics
+    from fairface_tf.workflows.run_folder import RunFolder
+
+    metrics = RunFolder(folder).metrics()
+    for head in ("race", "gender"):
+        print_line(f"\nThe {head} head")
+        print_metrics(metrics[head])
+        auc = [
+            f"{name} {value:.3f}" for name, value in metrics[head]["auc_by_class"].items() if value
+        ]
+        print_line(f"AUC: {', '.join(auc)}")
+    print_line(f"Report: {folder / 'report.html'}")
+
+
+def _from_run(args: argparse.Namespace) -> tuple["FairnessReport", list[str]]:
     if given := [f"--{name}" for name in CSV_OPTIONS if getattr(args, name) is not None]:
         raise InputError(f"{args.source} is a folder, and {', '.join(given)} apply only to a CSV.")
-    from fairface_tf.workflows.evaluation import evaluate_run
+    from fairface_tf.workflows.evaluation import evaluate_run, run_notes
 
-    return evaluate_run(args.source, out=args.out, afr_weights=tuple(args.afr_weights))
+    report = evaluate_run(args.source, out=args.out, afr_weights=tuple(args.afr_weights))
+    return report, run_notes(args.source)
 
 
 def _from_csv(args: argparse.Namespace, out: Path) -> tuple["FairnessReport", list[str]]:
@@ -106,6 +129,4 @@ def _names(text: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    from pipelines.cli import main_for
-
     main_for("evaluate")

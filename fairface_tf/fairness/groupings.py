@@ -81,7 +81,7 @@ def group_name(group: Mapping[str, str], estimated: bool = False) -> str:
         value if value.casefold().startswith(f"{column} ") else f"{column} = {value}"
         for column, value in group.items()
     )
-    return f"{name} (estimated)" if estimated else name
+    return f"{name} (estimated)" if estimated and "estimated" not in name else name
 
 
 def _by_column(name: str, values: Any, faces: int, estimated: bool) -> Grouping:

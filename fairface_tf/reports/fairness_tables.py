@@ -23,7 +23,8 @@ Entry = dict[str, Any]
 
 
 def by_name(columns: Sequence[str], estimated: bool) -> str:
-    return " \N{MULTIPLICATION SIGN} ".join(columns) + (" (estimated)" if estimated else "")
+    name = " \N{MULTIPLICATION SIGN} ".join(columns)
+    return f"{name} (estimated)" if estimated and "estimated" not in name else name
 
 
 def values_name(group: dict[str, str]) -> str:

@@ -18,22 +18,30 @@ STYLES = {"good": "green", "bad": "red", "quiet": "dim", "strong": "bold"}
 
 
 def print_report(report: FairnessReport) -> None:
-    result = report.to_dict()
+    print_metrics(report.to_dict())
+
+
+def print_metrics(result: dict) -> None:
+    """`result` is the contents of a metrics.json."""
+
+    rates = {"FPR": "fpr", "FNR": "fnr", "AFR": "afr"}
+    if result["positive"] is None:
+        rates = {"Balanced": "balanced_accuracy", **rates}
 
     def row(name: str, entry: dict) -> list:
         accuracy = rate_cell(entry["accuracy"], entry["intervals"]["accuracy"])
-        rest = [rate_cell(entry[key]) for key in ("balanced_accuracy", "fpr", "fnr")]
+        rest = [rate_cell(entry[key]) for key in rates.values()]
         return [name, entry["n"], accuracy, *rest]
 
     rows = [row("All faces", result["overall"])]
     for grouping in result["groupings"]:
         name = by_name(grouping["columns"], grouping["estimated"])
-        rows.append([Cell(name, tone="strong", numeric=False), *[Cell("")] * 5])
+        rows.append([Cell(name, tone="strong", numeric=False), *[Cell("")] * (2 + len(rates))])
         rows += [row(f" {values_name(e['group'])}", e) for e in entries_of(result, grouping)]
-    columns = ["Group", "Faces", "Accuracy (95%)", "Balanced", "FPR", "FNR"]
-    positive = "" if report.positive is None else f"; the positive class is {report.positive}"
+    columns = ["Group", "Faces", "Accuracy (95%)", *rates]
+    positive = "" if result["positive"] is None else f"; the positive class is {result['positive']}"
     print_table(pd.DataFrame(rows, columns=columns), f"Rates in percent{positive}")
-    print_line(report.finding())
+    print_line(result["finding"])
 
 
 def print_comparison(comparison: Comparison) -> None:

@@ -1,0 +1,1 @@
+"""The bundled recipes, installed as `fairface_tf.configs`."""

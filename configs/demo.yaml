@@ -1,0 +1,38 @@
+# Every step on synthetic faces, with no download.
+#   python -m pipelines run demo --out runs/demo
+task: smile
+data:
+  source: synthetic:smile
+  size: 48
+backbone:
+  name: compact
+  size: 32
+  width: 8
+train:
+  epochs: 4
+  batch_size: 32
+diversity:
+  source: synthetic:diversity
+  race: kind
+  gender: hair
+  shared_width: 32
+  head_width: 16
+  dropout: 0
+  train:
+    epochs: 2
+compare:
+  seeds: 3
+  metric: worst_cell
+  variants:
+    S: {head.features: S}
+    S+R+G: {}
+also:
+  expression:
+    task: expression
+    data.source: synthetic:expression
+    vae: {latent_dim: 8}
+    head.widths: [64]
+    head.prior_correction: auto
+    train.epochs: 6
+    diversity.source: null
+    diversity.run: null

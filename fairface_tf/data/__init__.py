@@ -1,0 +1,1 @@
+"""From a source of photos to batches: readers, alignment, the store, splits and samplers."""

@@ -1,0 +1,112 @@
+"""The one input pipeline: gathers, augments and batches whatever epoch plan it is handed."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from fairface_tf.data.augment import augment
+
+Plan = Callable[[np.random.Generator], np.ndarray]
+
+
+class Joined:
+    """Two arrays indexed as one, without copying the first (which may be a large mapped file)."""
+
+    def __init__(self, first: np.ndarray, second: np.ndarray) -> None:
+        self.first, self.second = first, second
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        later = rows >= len(self.first)
+        gathered = self.first[np.where(later, 0, rows)]
+        gathered[later] = self.second[rows[later] - len(self.first)]
+        return gathered
+
+
+def gather(arrays: Any, rows: np.ndarray) -> Any:
+    """The given rows of every array in a tuple or dict of arrays."""
+    return keras.tree.map_structure(lambda array: np.asarray(array[rows]), arrays)
+
+
+class Feed(keras.callbacks.Callback):
+    """Batches for `model.fit(feed.dataset(), callbacks=[feed])`.
+
+    As a callback it draws a plan before each epoch. All randomness comes from the seed and the
+    epoch's number, so a resumed run sees what an unbroken one would. Every batch is full (the last
+    wraps round), which gives compiled steps one shape.
+    """
+
+    def __init__(
+        self,
+        arrays: Sequence[Any],
+        plan: Plan,
+        batch_size: int,
+        *,
+        seed: int = 0,
+        augmentation: np.ndarray | float = 0.0,
+    ) -> None:
+        """`arrays` are inputs, targets and perhaps sample weights; `plan` gives rows of them.
+
+        `augmentation` is its strength, for all rows or for each. It applies to images (4-D uint8).
+        """
+        super().__init__()
+        self.arrays, self.plan, self.seed = tuple(arrays), plan, seed
+        self.augmentation = augmentation
+        rows = plan(np.random.default_rng(seed))
+        self.batch_size = min(batch_size, len(rows))
+        self.steps = -(-len(rows) // self.batch_size)
+        self._set_epoch(0, rows)
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._set_epoch(epoch, self.plan(np.random.default_rng([self.seed, epoch])))
+
+    def _set_epoch(self, epoch: int, rows: np.ndarray) -> None:
+        self.epoch, self.rows = epoch, np.resize(rows, (self.steps, self.batch_size))
+
+    def batch(self, step: int) -> tuple[Any, ...]:
+        rows = self.rows[step]
+        inputs, *rest = gather(self.arrays, rows)
+        strength = self.augmentation[rows] if np.ndim(self.augmentation) else self.augmentation
+        rng = np.random.default_rng([self.seed, self.epoch, 1 + step])
+
+        def varied(array: np.ndarray) -> np.ndarray:
+            is_image = array.ndim == 4 and array.dtype == np.uint8
+            return augment(array, rng, strength) if is_image and np.any(strength) else array
+
+        return keras.tree.map_structure(varied, inputs), *rest
+
+    def dataset(self) -> Any:
+        """A finite `tf.data.Dataset`; on other back ends, a `keras.utils.PyDataset`."""
+        if keras.backend.backend() != "tensorflow":
+            return _Batches(self)
+        import tensorflow as tf
+
+        example = self.batch(0)
+        parts = keras.tree.flatten(example)
+
+        def load(step: tf.Tensor) -> Any:
+            tensors = tf.numpy_function(
+                lambda number: keras.tree.flatten(self.batch(int(number))),
+                [step],
+                [part.dtype for part in parts],
+            )
+            shaped = [
+                tf.ensure_shape(t, part.shape) for t, part in zip(tensors, parts, strict=True)
+            ]
+            return keras.tree.pack_sequence_as(example, shaped)
+
+        # No repeat(): only a data set that restarts each epoch sees that epoch's plan.
+        return tf.data.Dataset.range(self.steps).map(load).prefetch(2)
+
+
+class _Batches(keras.utils.PyDataset):
+    def __init__(self, feed: Feed) -> None:
+        super().__init__()
+        self.feed = feed
+
+    def __len__(self) -> int:
+        return self.feed.steps
+
+    def __getitem__(self, step: int) -> tuple[Any, ...]:
+        return self.feed.batch(step)

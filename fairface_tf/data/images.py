@@ -1,0 +1,89 @@
+"""The one decoder for photos: whatever the file's mode or rotation, upright 8-bit RGB comes out."""
+
+import warnings
+from collections.abc import Iterator
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from fairface_tf.errors import InputError
+
+MAX_PIXELS = 120_000_000
+MAX_BYTES = 200_000_000
+_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
+# HEIC cannot be decoded, but listing it gets each such photo a row that says so.
+_SUFFIXES = {
+    f".{suffix}"
+    for suffix in "jpg jpeg jpe jfif png webp bmp tif tiff gif pgm ppm avif heic heif".split()  # noqa: SIM905
+}
+
+# Pillow warns from 89 megapixels; MAX_PIXELS is the limit that holds here.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def visible(path: Path) -> bool:
+    return not path.name.startswith(".") and path.name != "__MACOSX"
+
+
+def find_images(folder: Path) -> Iterator[Path]:
+    """Image files at any depth, in a fixed order."""
+    for path in filter(visible, sorted(folder.iterdir())):
+        if path.is_dir():
+            yield from find_images(path)
+        elif path.suffix.lower() in _SUFFIXES:
+            yield path
+
+
+def file_problem(path: Path) -> str:
+    """Why the file is not worth opening, or an empty string."""
+    try:
+        size = path.stat().st_size
+    except (OSError, ValueError) as error:
+        return "no permission" if isinstance(error, PermissionError) else "missing file"
+    if not path.is_file():
+        return "not a file"
+    if size > MAX_BYTES:
+        return f"over the limit of {MAX_BYTES // 10**6} MB"
+    return "" if size else "empty file"
+
+
+def decode(file: Path | bytes) -> np.ndarray:
+    """The photo as (height, width, 3) uint8. The message of its InputError is the reason alone."""
+    if isinstance(file, Path) and (problem := file_problem(file)):
+        raise InputError(problem)
+    too_large = f"over the limit of {MAX_PIXELS // 10**6} megapixels"
+    try:
+        with Image.open(
+            file if isinstance(file, Path) else BytesIO(file), formats=_FORMATS
+        ) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            ImageOps.exif_transpose(image, in_place=True)
+            return np.asarray(_to_rgb(image))
+    except Image.DecompressionBombError as error:
+        raise InputError(too_large) from error
+    except Image.UnidentifiedImageError as error:
+        raise InputError(f"not an image in a known format ({', '.join(_FORMATS)})") from error
+    except PermissionError as error:
+        raise InputError("no permission") from error
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        raise InputError("truncated or damaged image") from error
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):
+        # Pillow's own conversion clips 16-bit values to 255 and turns the picture white.
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        # What lies under transparent pixels is arbitrary; a viewer shows white.
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def resize(pixels: np.ndarray, size: int, grey: bool) -> np.ndarray:
+    """A (size, size, 1 or 3) crop. The export's antialiased bilinear resize gives the same."""
+    image = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+    image = image.convert("L" if grey else "RGB").resize((size, size), Image.Resampling.BILINEAR)
+    return np.asarray(image).reshape(size, size, -1)

@@ -1,0 +1,32 @@
+"""A folder that the `prepare` step wrote: `table.csv`, a crop per row, and `store.json`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from fairface_tf.data.readers.listing import Listing
+from fairface_tf.files import read_versioned
+from fairface_tf.tables import read_table
+
+TABLE, CROPS, MANIFEST = "table.csv", "crops.npy", "store.json"
+FORMAT_VERSION = 1
+
+
+def read(folder: Path) -> Listing | None:
+    if not (folder / MANIFEST).is_file():
+        return None
+    manifest = read_versioned(folder / MANIFEST, FORMAT_VERSION)
+    rows = read_table(folder / TABLE, ["file", "label", "crop"])
+    crops = np.load(folder / CROPS, mmap_mode="r")
+    # Rows point at their crops, so a user may sort the table or delete from it.
+    return Listing(
+        rows.drop(columns="crop"),
+        folder,
+        groups=manifest["groups"],
+        demographic=manifest["demographic"],
+        class_order=manifest["classes"],
+        pixels=[crops[int(number)] for number in rows["crop"]],
+        aligned=True,
+        from_photos=manifest["from_photos"],
+        credit=manifest["credit"],
+    )

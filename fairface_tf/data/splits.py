@@ -1,0 +1,117 @@
+"""Seeded, stratified splits that keep a person, and copies of one image, on one side."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from fairface_tf.data.faces import Faces, require_usable
+from fairface_tf.errors import InputError
+
+_NO_ROWS = np.zeros(0, int)
+
+
+@dataclass(frozen=True)
+class Split:
+    """Row numbers. `left_out` are held-out faces that repeat an image or person trained on."""
+
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
+    left_out: np.ndarray = field(default_factory=_NO_ROWS.copy)
+
+
+def partition(
+    strata: np.ndarray, clusters: np.ndarray, shares: list[float], seed: int
+) -> np.ndarray:
+    """A part for each row, such that each stratum divides by `shares` and no cluster divides."""
+    cluster_of, stratum_of = pd.factorize(clusters)[0], pd.factorize(strata)[0]
+    members = pd.Series(stratum_of).groupby(cluster_of).indices
+    order = np.random.default_rng(seed).permutation(len(members))
+    # Large clusters go first, while there is still room to balance them with small ones.
+    order = order[np.argsort(-np.bincount(cluster_of)[order], kind="stable")]
+    wanted = np.outer(shares, np.bincount(stratum_of))
+    held = np.zeros_like(wanted)
+    parts = np.zeros(len(members), int)
+    for cluster in order:
+        own = stratum_of[members[cluster]]
+        # The part that is least full for these strata; at a tie, the first (training).
+        parts[cluster] = ((held[:, own] + 0.1 * len(own)) / wanted[:, own]).sum(axis=1).argmin()
+        np.add.at(held[parts[cluster]], own, 1)
+    return parts[cluster_of]
+
+
+def holdout(faces: Faces, validation: float, test: float, seed: int, given: bool = True) -> Split:
+    """The source's own split where it has one, with whatever it lacks taken from training."""
+    require_usable(faces)
+    names = faces.rows["split"].to_numpy()[faces.usable]
+    parts = [faces.usable[names == name] for name in ("train", "validation", "test")]
+    if not given or max(map(len, parts)) in (0, len(names)):
+        parts = [faces.usable, _NO_ROWS, _NO_ROWS]
+    train, held, scored = parts
+    if not len(scored):
+        # Sets such as FairFace call their test split "validation".
+        held, scored = _NO_ROWS, held
+    if not len(scored):
+        train, scored = _divide(faces, train, test, seed)
+    repeats = np.isin(faces.clusters[scored], faces.clusters[train])
+    # Validation gives way to both: a choice made on a test face would leak into its score.
+    held_repeats = np.isin(faces.clusters[held], faces.clusters[np.concatenate([train, scored])])
+    left_out = np.concatenate([scored[repeats], held[held_repeats]])
+    if len(scored) and repeats.all():
+        raise InputError(
+            "Every test face repeats a training image or person. Set split.given=false to split anew."
+        )
+    held = held[~held_repeats]
+    if not len(held):
+        train, held = _divide(faces, train, validation, seed)
+    return _checked(faces, Split(train, held, scored[~repeats], left_out))
+
+
+def folds(faces: Faces, count: int, validation: float, seed: int) -> list[Split]:
+    """Splits whose test parts cover every face once, then one without a test part."""
+    require_usable(faces)
+    rows = faces.usable
+    fold = partition(_strata(faces, rows), faces.clusters[rows], [1 / count] * count, seed)
+    return [
+        _checked(
+            faces,
+            Split(*_divide(faces, rows[fold != n], validation, seed), rows[fold == n]),
+            needs_test=n < count,
+        )
+        for n in range(count + 1)
+    ]
+
+
+def _divide(
+    faces: Faces, rows: np.ndarray, share: float, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    if not share or not len(rows):
+        return rows, _NO_ROWS
+    part = partition(_strata(faces, rows), faces.clusters[rows], [1 - share, share], seed)
+    return rows[part == 0], rows[part == 1]
+
+
+def _strata(faces: Faces, rows: np.ndarray) -> np.ndarray:
+    """Label x groups; cells too small to divide are merged within their label."""
+    labels = faces.labels[rows]
+    cells = faces.groups.iloc[rows].assign(label=labels)
+    cell = cells.groupby(list(cells.columns)).ngroup().to_numpy()
+    return np.where(np.bincount(cell)[cell] >= 10, cell, -1 - labels)
+
+
+def _checked(faces: Faces, split: Split, needs_test: bool = True) -> Split:
+    if len(faces.classes) < 2:
+        raise InputError(
+            f"Every face has the label '{faces.classes[0]}'; training needs two classes."
+        )
+    for part in ("train", "test") if needs_test else ("train",):
+        counts = np.bincount(faces.labels[getattr(split, part)], minlength=len(faces.classes))
+        if not counts.all():
+            missing = int(counts.argmin())
+            total = int((faces.labels[faces.usable] == missing).sum())
+            raise InputError(
+                f"The {part} split has no face of the class '{faces.classes[missing]}' "
+                f"({total} usable in all). Add faces of other people, or remove the class."
+            )
+    return split

@@ -1,0 +1,87 @@
+"""Decoded, aligned crops: made once for given images and settings, then memory-mapped."""
+
+import hashlib
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fairface_tf.cache import cached, digest
+from fairface_tf.data import copies, images
+from fairface_tf.data.alignment import Crop, Cropper, CropSettings, in_parallel
+from fairface_tf.data.readers.listing import Listing
+from fairface_tf.data.table import Table
+from fairface_tf.errors import InputError
+from fairface_tf.files import array_writer
+from fairface_tf.progress import track
+
+# Part of every key. Raise it with any change to how a crop is made.
+_METHOD_VERSION = 1
+
+Image = Path | bytes | np.ndarray
+
+
+@dataclass(frozen=True)
+class Store:
+    """One entry per row of the table."""
+
+    key: str
+    crops: np.ndarray
+    found: np.ndarray  # how the crop was found; see alignment
+    problems: np.ndarray  # why there is no crop, or ""
+    copies: np.ndarray  # rows that show the same image share a number
+
+
+def open_store(listing: Listing, table: Table, settings: CropSettings) -> Store:
+    sources: list[Image] = (
+        [listing.root / file for file in table.rows["file"]]
+        if listing.pixels is None
+        else list(listing.pixels)
+    )
+    cropper = Cropper(settings)
+    detector = cropper.detector.weights if cropper.detector else b""
+    contents = [_content(source) for source in [detector, *sources]]
+    key = digest(_METHOD_VERSION, asdict(settings), table.boxes, contents)
+    folder = cached("crops", key, lambda folder: _write(folder, sources, table.boxes, cropper))
+    with np.load(folder / "faces.npz") as faces:
+        return Store(key, np.load(folder / "crops.npy", mmap_mode="r"), **faces)
+
+
+def _content(source: Image) -> str:
+    if not isinstance(source, Path):
+        return digest(source)
+    if problem := images.file_problem(source):
+        return problem
+    try:
+        return hashlib.sha256(source.read_bytes()).hexdigest()
+    except PermissionError:
+        return "no permission"
+
+
+def _write(folder: Path, sources: list[Image], boxes: np.ndarray, cropper: Cropper) -> None:
+    size = cropper.settings.size
+    shape = (size, size, 1 if cropper.settings.grey else 3)
+    nothing = Crop(np.zeros(shape, np.uint8), np.zeros(4), "")
+    thumbnails = np.zeros((len(sources), copies.SIDE, copies.SIDE), np.uint8)
+
+    def crop(row: int) -> tuple[Crop, str]:
+        source, box = sources[row], boxes[row]
+        try:
+            photo = source if isinstance(source, np.ndarray) else images.decode(source)
+        except InputError as error:
+            return nothing, str(error)
+        if not photo.size:
+            return nothing, "empty image"
+        thumbnails[row] = copies.thumbnail(photo)
+        return cropper.subject(photo, None if np.isnan(box).any() else box), ""
+
+    found, problems = [], []
+    with array_writer(folder / "crops.npy", (len(sources), *shape), np.uint8) as append:
+        results = in_parallel(crop, range(len(sources)))
+        for face, problem in track(results, "Preparing faces", len(sources)):
+            append(face.pixels)
+            found.append(face.found)
+            problems.append(problem)
+    np.savez(
+        folder / "faces.npz", found=found, problems=problems, copies=copies.copy_numbers(thumbnails)
+    )

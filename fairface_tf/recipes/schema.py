@@ -1,0 +1,212 @@
+"""Every key of a recipe, with its type and default. docs/recipes.md explains them."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+
+def _listed(value: Any) -> Any:
+    """Lets `data.groups=gender` and `data.groups=race,gender` stand for lists."""
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+
+Count = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Amount = Annotated[float, Field(ge=0)]
+Side = Annotated[int, Field(ge=16, le=512)]
+Names = Annotated[list[str], BeforeValidator(_listed)]
+Metric = Literal["accuracy", "balanced_accuracy", "mafr", "worst_group", "worst_cell"]
+Overrides = dict[str, Any]
+FolderName = Annotated[str, Field(pattern=r"^\w[\w-]*$")]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
+    )
+
+
+class Data(Settings):
+    source: str
+    label: str | None = None
+    groups: Names | None = None
+    aligned: bool = False
+    size: Side = 160
+    grey: bool = False
+    votes: bool = False
+    image_key: str = "image"
+
+
+class Split(Settings):
+    given: bool = True
+    validation: Share = 0.1
+    test: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    folds: Annotated[int, Field(ge=2, le=20)] | None = None
+
+
+class Tap(Settings):
+    """Features from one layer of the backbone, pooled to grid x grid."""
+
+    layer: str
+    grid: Count = 1
+    pool: Literal["average", "max"] = "average"
+
+    def __str__(self) -> str:
+        return f"{self.layer}_{self.pool}{self.grid}"
+
+
+class Backbone(Settings):
+    name: str = "facenet"
+    weights: str | None = None
+    size: Side | None = None
+    width: Count = 16
+    fine_tune: Annotated[int, Field(ge=0)] | Literal["all"] = 0
+    mirror: bool = True
+
+    @property
+    def pretrained(self) -> bool:
+        return self.name not in ("compact", "paper_cnn")
+
+    @property
+    def frozen(self) -> bool:
+        return self.pretrained and not self.fine_tune
+
+
+class Train(Settings):
+    epochs: Count
+    batch_size: Count = 64
+    optimizer: Literal["adam", "adagrad", "sgd"] = "adam"
+    learning_rate: Annotated[float, Field(gt=0)]
+    weight_decay: Amount = 0.0
+    schedule: Literal["cosine", "constant"] = "cosine"
+    patience: Count | None = None
+    augment: Annotated[float, Field(ge=0, le=3)] = 0.0
+
+
+class Head(Settings):
+    features: Literal["auto", "S", "S+R", "S+G", "S+R+G"] = "auto"
+    taps: Annotated[list[Tap], Field(min_length=1)] | None = None
+    conv: Count | None = None
+    widths: list[Count] = []
+    dropout: Share = 0.0
+    prior_correction: Amount | Literal["auto"] = 0.0
+    accuracy_to_spend: Share = 0.04
+
+
+class Vae(Settings):
+    latent_dim: Count = 32
+    kl_weight: Amount = 0.0005
+
+
+class Diversity(Settings):
+    source: str | None = None
+    run: str | None = None
+    race: str = "race"
+    gender: str = "gender"
+    aligned: bool = False
+    region: Literal["face", "eyes_and_nose"] = "face"
+    cell_target: Count | None = None
+    taps: Annotated[list[Tap], Field(min_length=1)] | None = None
+    shared_width: Count = 128
+    head_width: Count = 128
+    dropout: Share = 0.2
+    train: Train
+
+    @property
+    def used(self) -> bool:
+        return bool(self.source or self.run)
+
+
+class Debias(Settings):
+    method: Literal["none", "class_weights", "balanced_batches", "latent_paper", "augment_rare"] = (
+        "none"
+    )
+
+
+class Compare(Settings):
+    seeds: Count = 5
+    resplit: bool = False
+    metric: Metric = "accuracy"
+    variants: dict[str, Overrides] = {}
+    also: dict[FolderName, Overrides] = {}
+    paper: Literal["smile", "expression"] | None = None
+
+
+class Report(Settings):
+    galleries: bool = False
+
+
+# What `train` holds unless a recipe says otherwise, by what there is to train.
+_HEAD_ONLY = {"epochs": 20, "optimizer": "sgd", "learning_rate": 2e-4, "weight_decay": 10.0}
+_FINE_TUNING = {"epochs": 4, "batch_size": 32, "learning_rate": 1e-4, "augment": 1.0}
+_FROM_SCRATCH = {"epochs": 30, "learning_rate": 3e-3, "weight_decay": 0.05, "augment": 1.0}
+_DIVERSITY_HEADS = {"epochs": 8, "batch_size": 128, "learning_rate": 1e-3, "weight_decay": 5.0}
+
+
+class Recipe(Settings):
+    task: Literal["smile", "expression"] = "smile"
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    data: Data
+    split: Split = Split()
+    backbone: Backbone = Backbone()
+    head: Head = Head()
+    vae: Vae | None = None
+    train: Train
+    diversity: Diversity
+    debias: Debias = Debias()
+    compare: Compare = Compare()
+    report: Report = Report()
+    also: dict[FolderName, Overrides] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _training_defaults(cls, settings: Overrides) -> Overrides:
+        def section(parent: Any, key: str) -> Overrides:
+            value = parent.get(key) or {}
+            if not isinstance(value, dict):
+                raise ValueError(f"'{key}' holds keys; it cannot be {value!r}")
+            return value
+
+        given = section(settings, "backbone")
+        pretrained = Backbone(name=str(given.get("name", "facenet"))).pretrained
+        main = _FINE_TUNING if given.get("fine_tune") else _HEAD_ONLY
+        main, heads = (main, _DIVERSITY_HEADS) if pretrained else (_FROM_SCRATCH, _FROM_SCRATCH)
+        diversity = section(settings, "diversity")
+        return settings | {
+            "train": main | section(settings, "train"),
+            "diversity": diversity | {"train": heads | section(diversity, "train")},
+        }
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        problems = {
+            f"head.features={self.head.features} needs diversity.source or diversity.run": (
+                self.transferred and not self.diversity.used
+            ),
+            "a DB-VAE trains its encoder: set backbone.fine_tune or use backbone.name=compact": (
+                self.vae and self.backbone.frozen
+            ),
+            "a DB-VAE takes face features only: set head.features=S": self.vae and self.transferred,
+            f"debias.method={self.debias.method} needs a DB-VAE: set vae={{}}": (
+                self.debias.method in ("latent_paper", "augment_rare") and not self.vae
+            ),
+            "train.augment needs backbone.fine_tune, since frozen features are computed once": (
+                self.train.augment and self.backbone.frozen
+            ),
+            "early stopping and prior_correction=auto need split.validation above 0": (
+                (self.train.patience or self.head.prior_correction == "auto")
+                and not self.split.validation
+            ),
+        }
+        for message, found in problems.items():
+            if found:
+                raise ValueError(message)
+        return self
+
+    @property
+    def transferred(self) -> list[str]:
+        """The diversity classifier's hidden layers that the head takes in."""
+        features: str = self.head.features
+        if features == "auto":
+            features = "S+R+G" if self.diversity.used and not self.vae else "S"
+        return [name for letter, name in (("R", "race"), ("G", "gender")) if letter in features]

@@ -1,0 +1,1 @@
+"""SavedModel exports, and prediction on raw photos with them."""

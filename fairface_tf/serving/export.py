@@ -1,0 +1,71 @@
+"""Writes a SavedModel that needs nothing but TensorFlow, and checks it before it counts as done."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from fairface_tf.files import atomic, write_json
+from fairface_tf.serving.manifest import FORMAT_VERSION, MANIFEST, TOLERANCE
+
+
+def export_model(model: keras.Model, folder: Path, manifest: Mapping[str, Any]) -> None:
+    """`model` takes crops. `manifest` holds `crop` and, for a classifier, `classes`."""
+    _, size, _, channels = model.input.shape
+    classes = manifest.get("classes")
+
+    def fitted(images: tf.Tensor) -> tf.Tensor:
+        # The same steps, roundings included, as data.images.resize takes in training.
+        images = tf.cast(images, tf.float32)
+        if channels == 1:
+            images = tf.round(tf.reduce_sum(images * [0.299, 0.587, 0.114], -1, keepdims=True))
+        return tf.round(tf.image.resize(images, (size, size), antialias=True))
+
+    def answer(crops: tf.Tensor) -> dict[str, tf.Tensor]:
+        output = model(crops, training=False)
+        if not classes:
+            return {"features": tf.concat(keras.tree.flatten(output), axis=-1)}
+        return {"probabilities": output, "prediction": tf.gather(classes, tf.argmax(output, -1))}
+
+    def decoded(image: tf.Tensor) -> tf.Tensor:
+        pixels = tf.cond(
+            tf.io.is_jpeg(image),
+            # The default, faster method differs from the decoder that training used.
+            lambda: tf.io.decode_jpeg(image, 3, dct_method="INTEGER_ACCURATE"),
+            lambda: tf.io.decode_image(image, 3, expand_animations=False),
+        )
+        return fitted(tf.ensure_shape(pixels, (None, None, 3)))
+
+    def from_encoded(images: tf.Tensor) -> dict[str, tf.Tensor]:
+        crop = tf.TensorSpec((size, size, channels))
+        return answer(tf.map_fn(decoded, images, fn_output_signature=crop))
+
+    def from_pixels(images: tf.Tensor) -> dict[str, tf.Tensor]:
+        colour = tf.broadcast_to(images, tf.concat([tf.shape(images)[:3], [3]], axis=0))
+        return answer(fitted(tf.ensure_shape(colour, (None, None, None, 3))))
+
+    archive = keras.export.ExportArchive()
+    archive.track(model)
+    archive.add_endpoint(
+        "serving_default", from_encoded, [tf.TensorSpec([None], tf.string, "images")]
+    )
+    archive.add_endpoint("pixels", from_pixels, [tf.TensorSpec([None] * 4, tf.uint8, "images")])
+    with atomic(folder) as scratch:
+        archive.write_out(str(scratch), verbose=False)
+        _check(scratch, model)
+        write_json(scratch / MANIFEST, {"format_version": FORMAT_VERSION, **manifest})
+
+
+def _check(folder: Path, model: keras.Model) -> None:
+    crops = np.random.default_rng(0).integers(0, 256, (2, *model.input.shape[1:]), np.uint8)
+    expected = np.concatenate(keras.tree.flatten(model.predict_on_batch(crops)), axis=-1)
+    loaded = tf.saved_model.load(str(folder))
+    encoded = tf.stack([tf.io.encode_png(crop) for crop in crops])
+    for name, images in (("pixels", tf.constant(crops)), ("serving_default", encoded)):
+        outputs = loaded.signatures[name](images=images)
+        found = outputs.get("probabilities", outputs.get("features"))
+        if not np.allclose(found, expected, rtol=TOLERANCE, atol=TOLERANCE):
+            raise RuntimeError(f"The export's {name} signature does not match the Keras model.")

@@ -1,0 +1,19 @@
+"""The file beside a SavedModel that names its classes and says how to crop a photo for it."""
+
+from pathlib import Path
+from typing import Any
+
+from fairface_tf.errors import InputError
+from fairface_tf.files import read_versioned
+
+MANIFEST = "fairface_tf.json"
+FORMAT_VERSION = 1
+# How far the probabilities of the Keras model, the export and `predict` may differ.
+TOLERANCE = 1e-4
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    if not (folder / MANIFEST).is_file():
+        hint = f" Did you mean {folder / 'export'}?" if (folder / "export").is_dir() else ""
+        raise InputError(f"{folder} is not an export: it has no {MANIFEST}.{hint}")
+    return read_versioned(folder / MANIFEST, FORMAT_VERSION)

@@ -1,0 +1,68 @@
+"""Predictions for raw photos from an export: a row per face, and one for each unusable file."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairface_tf.data import images
+from fairface_tf.data.alignment import MISSES, Crop, Cropper, CropSettings, in_parallel
+from fairface_tf.data.readers.listing import BOX
+from fairface_tf.errors import InputError
+from fairface_tf.progress import track
+from fairface_tf.serving.manifest import read_manifest
+
+OK, NO_FACE = "ok", "no face found: whole image used"
+
+
+def predict_photos(export: Path, inputs: Sequence[Path], batch_size: int = 32) -> pd.DataFrame:
+    """`inputs` are image files or folders of them. A photo's most prominent face comes first."""
+    manifest = read_manifest(export)
+    if "classes" not in manifest:
+        raise InputError(
+            f"{export} is a diversity export, which gives features and no predictions."
+        )
+    files = _files(inputs)
+    cropper = Cropper(CropSettings(**manifest["crop"]))
+    import tensorflow as tf
+
+    model = tf.saved_model.load(str(export))
+    columns = [f"p_{name}" for name in manifest["classes"]]
+    rows, faces = [], _faces(files, cropper)
+    while batch := list(islice(faces, batch_size)):
+        rows += [row for row, _ in batch]
+        if cropped := [(row, crop) for row, crop in batch if crop]:
+            pixels = tf.constant(np.stack([crop.pixels for _, crop in cropped]))
+            outputs = model.signatures["pixels"](images=pixels)["probabilities"].numpy()
+            for (row, crop), shares in zip(cropped, outputs, strict=True):
+                row["prediction"] = manifest["classes"][shares.argmax()]
+                row |= dict(zip([*columns, *BOX], [*shares, *crop.box.round()], strict=True))
+    table = pd.DataFrame(rows, columns=["file", "status", "prediction", *columns, *BOX])
+    return table.astype(dict.fromkeys(BOX, "Int64"))
+
+
+def _files(inputs: Sequence[Path]) -> list[Path]:
+    if not any(path.exists() for path in inputs):
+        raise InputError(f"There is no file or folder {inputs[0]}.")
+    files = [
+        file for path in inputs for file in (images.find_images(path) if path.is_dir() else [path])
+    ]
+    if not files:
+        raise InputError(f"There are no images in {', '.join(map(str, inputs))}.")
+    return files
+
+
+def _faces(files: list[Path], cropper: Cropper) -> Iterator[tuple[dict[str, Any], Crop | None]]:
+    def crops(file: Path) -> list[tuple[str, Crop | None]]:
+        try:
+            found = cropper.everyone(images.decode(file))
+        except InputError as error:
+            return [(str(error), None)]
+        return [(NO_FACE if crop.found in MISSES else OK, crop) for crop in found]
+
+    results = track(in_parallel(crops, files), "Predicting", len(files))
+    for file, faces in zip(files, results, strict=True):
+        yield from (({"file": str(file), "status": status}, crop) for status, crop in faces)

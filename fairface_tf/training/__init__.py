@@ -1,0 +1,1 @@
+"""Fitting models to faces: cached features, schedules, debiasing and resuming."""

@@ -1,0 +1,63 @@
+"""Runs a model over many faces, and keeps a frozen backbone's features on disk."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import keras
+import numpy as np
+
+from fairface_tf.cache import digest, lock
+from fairface_tf.data.feed import gather
+from fairface_tf.files import array_writer
+from fairface_tf.locations import cache_root
+from fairface_tf.models.backbones import Backbone
+from fairface_tf.progress import bar
+from fairface_tf.recipes.schema import Tap
+
+# Few enough images that activations stay in a CPU's cache; enough features to hide the overhead.
+_BATCH_VALUES = 2_500_000
+
+
+def batches(model: keras.Model, inputs: Any, rows: np.ndarray, doing: str) -> Iterator[Any]:
+    values = sum(part.size for part in keras.tree.flatten(gather(inputs, rows[:1])))
+    size = int(np.clip(_BATCH_VALUES // values, 16, 256))
+    with bar(doing, len(rows)) as progress:
+        for start in range(0, len(rows), size):
+            chunk = rows[start : start + size]
+            yield model.predict_on_batch(gather(inputs, chunk))
+            progress.update(len(chunk))
+
+
+def predict(model: keras.Model, inputs: Any, rows: np.ndarray, doing: str = "Predicting") -> Any:
+    """The model's outputs for the given rows of an array or a dict of arrays."""
+    results = batches(model, inputs, rows, doing)
+    return keras.tree.map_structure(lambda *parts: np.concatenate(parts), *results)
+
+
+def frozen_features(
+    backbone: Backbone,
+    taps: Sequence[Tap],
+    crops: Any,
+    crops_key: str,
+    rows: np.ndarray,
+    mirror: bool,
+) -> dict[str, np.ndarray]:
+    """Mapped features of `rows` by `str(tap)`. Those not yet cached are computed in one pass."""
+    key = digest(backbone.key, crops_key, rows, mirror)
+    paths = {tap: cache_root() / "features" / key / f"{tap}.npy" for tap in taps}
+    with lock("features", key), ExitStack() as files:
+        if missing := [tap for tap, path in paths.items() if not path.is_file()]:
+            model = backbone.extractor(missing, crops[rows[:1]].shape[1:], mirror)
+            append = {
+                str(tap): files.enter_context(
+                    array_writer(
+                        paths[tap], (len(rows), *model.output[str(tap)].shape[1:]), np.float32
+                    )
+                )
+                for tap in missing
+            }
+            for batch in batches(model, crops, rows, "Computing features"):
+                for name, values in batch.items():
+                    append[name](values)
+    return {str(tap): np.load(path, mmap_mode="r") for tap, path in paths.items()}

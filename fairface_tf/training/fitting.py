@@ -1,0 +1,99 @@
+"""`compile` and `fit`, as a recipe's `train` section describes them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from fairface_tf.data.feed import Feed, gather
+from fairface_tf.models.dbvae import DBVAE
+from fairface_tf.progress import bar, log
+from fairface_tf.recipes.schema import Train
+from fairface_tf.training.checkpoint import Checkpoint
+
+History = dict[str, list[float]]
+# Enough faces for a steady curve, and few enough to hold in memory.
+MOST_MONITORED = 4000
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a fit is called in progress bars, and where it may keep checkpoints."""
+
+    name: str = "Training"
+    folder: Path | None = None
+
+    def part(self, name: str) -> "Job":
+        return Job(f"{self.name} ({name})", self.folder and self.folder / name)
+
+
+def spread(rows: np.ndarray, most: int) -> np.ndarray:
+    """At most `most` of the rows, evenly spaced, since data sets are often sorted by class."""
+    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
+
+
+def fit(
+    model: keras.Model,
+    feed: Feed,
+    validation: np.ndarray,
+    settings: Train,
+    job: Job,
+) -> History:
+    """Train on the feed's plan and watch its `validation` rows. Targets are class shares."""
+    targets = feed.arrays[1]
+    loss = keras.tree.map_structure(lambda _: "categorical_crossentropy", targets)
+    model.compile(
+        _optimizer(settings, feed.steps),
+        loss=None if isinstance(model, DBVAE) else loss,
+        metrics=keras.tree.map_structure(lambda _: ["accuracy"], targets),
+        steps_per_execution=min(feed.steps, 8),
+    )
+    patience = settings.patience if len(validation) else None
+    state = Checkpoint(model, job.folder and job.folder / "checkpoint.npz", patience)
+    if state.epochs_done:
+        log.info("%s: resuming after epoch %d", job.name, state.epochs_done)
+    if state.epochs_done < settings.epochs and not state.out_of_patience:
+        watched = gather(feed.arrays[:2], spread(validation, MOST_MONITORED))
+        with bar(job.name, settings.epochs * feed.steps) as progress:
+
+            def advance(step: int, logs: Any) -> None:
+                progress.update(feed.epoch * feed.steps + min(step + 1, feed.steps) - progress.n)
+
+            model.fit(
+                feed.dataset(),
+                validation_data=watched if len(validation) else None,
+                validation_batch_size=128,
+                initial_epoch=state.epochs_done,
+                epochs=settings.epochs,
+                shuffle=False,
+                verbose=0,
+                callbacks=[
+                    feed,
+                    state,
+                    keras.callbacks.LambdaCallback(on_train_batch_end=advance),
+                ],
+            )
+    if state.best:
+        model.set_weights(state.best)
+    return state.history
+
+
+def _optimizer(settings: Train, steps_per_epoch: int) -> keras.Optimizer:
+    rate: Any = settings.learning_rate
+    if settings.schedule == "cosine":
+        steps = settings.epochs * steps_per_epoch
+        warmup = steps // 10
+        rate = keras.optimizers.schedules.CosineDecay(
+            0.0 if warmup else rate, steps - warmup, warmup_target=rate, warmup_steps=warmup
+        )
+    decay = settings.weight_decay or None
+    if settings.optimizer == "sgd":
+        optimizer = keras.optimizers.SGD(rate, momentum=0.9, weight_decay=decay)
+    elif settings.optimizer == "adagrad":
+        optimizer = keras.optimizers.Adagrad(rate, weight_decay=decay)
+    else:
+        optimizer = keras.optimizers.Adam(rate, weight_decay=decay)
+    optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
+    return optimizer

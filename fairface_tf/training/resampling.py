@@ -1,0 +1,76 @@
+"""Adaptive resampling by latent density, for any `model.fit`."""
+
+from typing import Any
+
+import keras
+import numpy as np
+
+from fairface_tf.data import samplers
+from fairface_tf.data.density import histogram_weights
+from fairface_tf.data.feed import Feed
+from fairface_tf.errors import InputError
+from fairface_tf.training.features import predict
+
+
+def latents_of(encoder: keras.Model, images: Any, rows: np.ndarray) -> np.ndarray:
+    """A DB-VAE's latent means, or any other model's output, as a row per face."""
+    output = predict(encoder, images, rows, "Measuring density")
+    return (output["mean"] if isinstance(output, dict) else output).reshape(len(rows), -1)
+
+
+class LatentResampler(Feed):
+    """Before each epoch, draws faces with more weight on those that are rare in latent space.
+
+        resampler = LatentResampler(images, labels)
+        model.fit(resampler.dataset(), epochs=6, callbacks=[resampler])
+
+    Each epoch logs `effective_sample_size` and, per class, `share_<class>` of the draws.
+
+    Args:
+        labels: class numbers, or rows of class shares.
+        encoder: the model whose output is the latent space; by default the DB-VAE being fitted.
+        rows: the rows to train on; by default all.
+        class_names: for the logs; by default the class numbers.
+    """
+
+    def __init__(
+        self,
+        images: Any,
+        labels: np.ndarray,
+        batch_size: int = 32,
+        *,
+        encoder: keras.Model | None = None,
+        rows: np.ndarray | None = None,
+        class_names: list[str] | None = None,
+        seed: int = 0,
+        augmentation: float = 0.0,
+    ) -> None:
+        labels = np.asarray(labels)
+        if len(images) != len(labels):
+            raise InputError(f"There are {len(images)} images but {len(labels)} labels.")
+        self.encoder = encoder
+        self.pool = np.arange(len(labels)) if rows is None else rows
+        self.weights = np.full(len(self.pool), 1 / len(self.pool))
+        as_shares = labels.ndim == 2 and labels.shape[1] > 1
+        self.classes = labels.argmax(axis=1) if as_shares else labels.ravel().astype(int)
+        self.class_names = class_names or [str(n) for n in range(self.classes.max() + 1)]
+        super().__init__(
+            (images, labels),
+            lambda rng: self.pool[samplers.weighted(self.weights, rng)],
+            batch_size,
+            seed=seed,
+            augmentation=augmentation,
+        )
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        if self.encoder is None and not hasattr(self.model, "latent_dim"):
+            raise InputError("The model is not a DBVAE, so LatentResampler needs encoder=.")
+        encoder = self.model if self.encoder is None else self.encoder
+        self.weights = histogram_weights(latents_of(encoder, self.arrays[0], self.pool))
+        super().on_epoch_begin(epoch, logs)
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        draws = np.bincount(self.classes[self.rows.ravel()], minlength=len(self.class_names))
+        logs["effective_sample_size"] = samplers.effective_size(self.weights)
+        for name, count in zip(self.class_names, draws, strict=True):
+            logs[f"share_{name}"] = count / draws.sum()

@@ -1,0 +1,1 @@
+"""What the command-line steps do, as library calls that tie the other parts together."""

@@ -1,0 +1,121 @@
+"""Who is in a data set, how its labels lean by group, and what leaks between its splits."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.stats import contingency
+
+from fairface_tf.data.alignment import MISSES
+from fairface_tf.data.faces import Faces, require_usable
+from fairface_tf.errors import InputError
+from fairface_tf.fairness.groupings import make_groupings
+from fairface_tf.files import write_json
+from fairface_tf.recipes import Recipe
+from fairface_tf.reports import Section, write_page
+from fairface_tf.tables import write_table
+from fairface_tf.workflows.diversity_run import diversity_for, load_diversity
+from fairface_tf.workflows.run_folder import CONFIG, locked
+from fairface_tf.workflows.sources import open_faces
+
+FORMAT_VERSION = 1
+_CAPTIONS = {
+    "counts": "Faces and detector misses",
+    "labels_by_group": "Labels by group",
+    "correlation": "How far the label depends on each group column",
+    "rejected": "Rejected rows",
+    "leaks": "Faces that repeat an earlier split",
+}
+
+
+def audit(recipe: Recipe, out: Path) -> tuple[str, dict[str, pd.DataFrame]]:
+    """Writes audit.json, report.html, rejected.csv and leaks.csv; gives the finding and tables."""
+    if (out / CONFIG).exists():
+        raise InputError(f"{out} is a run, whose report this would replace. Choose another --out.")
+    faces = open_faces(recipe, to_train=False)
+    with locked(out):
+        write_table(out / "rejected.csv", faces.rejected())
+        require_usable(faces)
+        diversity = diversity_for(recipe, out)
+        estimates = (
+            load_diversity(diversity).estimated_groups(faces) if diversity else pd.DataFrame()
+        )
+        leaks, losses = find_leaks(faces), faces.losses()
+        tables = _group_tables(faces, estimates) | {
+            "rejected": losses.loc[
+                losses["rejected"] > 0, ["column", "value", "listed", "rejected"]
+            ],
+            "leaks": leaks.groupby(["kind", "split", "repeats split"], as_index=False).size(),
+        }
+        copies = len(faces.usable) - len(np.unique(faces.store.copies[faces.usable]))
+        finding = _finding(faces, copies, leaks, tables["correlation"])
+        write_table(out / "leaks.csv", leaks)
+        totals = {"faces": len(faces.usable), "copies": copies, "finding": finding}
+        records = {
+            name: json.loads(table.to_json(orient="records")) for name, table in tables.items()
+        }
+        write_json(out / "audit.json", {"format_version": FORMAT_VERSION, **totals, **records})
+        captioned = {_CAPTIONS[name]: table for name, table in tables.items()}
+        write_page(
+            out,
+            title="Data audit",
+            finding=finding,
+            notes=[faces.credit] if faces.credit else [],
+            sections=[Section(k, tables={k: t}) for k, t in captioned.items() if not t.empty],
+        )
+    return finding, captioned
+
+
+def find_leaks(faces: Faces) -> pd.DataFrame:
+    """A row for each face whose image or person is also in an earlier split."""
+    rows = faces.rows.assign(image=faces.store.copies).iloc[faces.usable]
+    rows["order"] = pd.Index(["train", "validation", "test"]).get_indexer(rows["split"])
+    found = []
+    for kind, column in {"copy": "image", "identity": "identity"}.items():
+        known = rows[rows[column] != ""].sort_values("order", kind="stable")
+        first = known.groupby(column)[["file", "split"]].transform("first")
+        repeats = known[["file", "split"]].join(first.add_prefix("repeats ")).assign(kind=kind)
+        found.append(repeats[repeats["split"] != repeats["repeats split"]].sort_index())
+    return pd.concat(found)
+
+
+def _group_tables(faces: Faces, estimates: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    rows, groups = faces.rows.iloc[faces.usable], faces.groups.join(estimates).iloc[faces.usable]
+    missed = rows["found"].isin(MISSES).to_numpy()
+    counts, crossed, correlation = [], [], []
+    for name, values in {"label": rows["label"], "split": rows["split"], **groups}.items():
+        # Groupings pool the small cells of estimated columns, alone and crossed with the label.
+        columns = {name: values, "label": rows["label"]}
+        groupings = make_groupings(columns, len(rows), [name] if name in estimates else [])
+        own, both = groupings[0], groupings[-1]
+        if own.columns != (name,) or (name == "split" and not values.any()):
+            continue
+        sizes = zip(own.values, np.bincount(own.codes), np.bincount(own.codes, missed), strict=True)
+        counts += [(name, value, n, n / len(rows), int(misses)) for (value,), n, misses in sizes]
+        if name in groups:
+            crossed += [
+                (name, *cell, n)
+                for cell, n in zip(both.values, np.bincount(both.codes), strict=True)
+            ]
+            cells = pd.crosstab(own.codes, rows["label"].to_numpy()).to_numpy()
+            if min(cells.shape) > 1:
+                p_value = contingency.chi2_contingency(cells).pvalue
+                correlation.append((name, contingency.association(cells), p_value))
+    return {
+        "counts": pd.DataFrame(
+            counts, columns=["column", "value", "faces", "share", "no face found"]
+        ),
+        "labels_by_group": pd.DataFrame(crossed, columns=["column", "value", "label", "faces"]),
+        "correlation": pd.DataFrame(correlation, columns=["column", "Cramer's V", "p"]),
+    }
+
+
+def _finding(faces: Faces, copies: int, leaks: pd.DataFrame, correlation: pd.DataFrame) -> str:
+    parts = [f"Of {len(faces.usable):,} usable faces, {copies:,} are copies of another"]
+    if (faces.rows["split"] != "").any():
+        parts.append(f"{leaks.index.nunique():,} repeat an image or person from an earlier split")
+    if not correlation.empty:
+        name, strength, _ = correlation.loc[correlation["Cramer's V"].idxmax()]
+        parts.append(f"the label depends most on {name} (Cramer's V {strength:.2f})")
+    return "; ".join(parts) + "."

@@ -1,0 +1,199 @@
+"""Variants x seeds on the same splits, and the verdict on them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairface_tf.cache import digest
+from fairface_tf.data.faces import Faces
+from fairface_tf.fairness import Comparison, Trial
+from fairface_tf.models.weights import weights_key
+from fairface_tf.progress import log
+from fairface_tf.recipes import Recipe, make_recipe, variants_of
+from fairface_tf.recipes.variants import companion_settings
+from fairface_tf.reports import Section, face_gallery, paper_tables, write_comparison
+from fairface_tf.workflows.diversity_run import (
+    diversity_for,
+    diversity_key,
+    load_diversity,
+    train_diversity_run,
+)
+from fairface_tf.workflows.run_folder import RunFolder, claim
+from fairface_tf.workflows.sources import anchored, log_losses, make_splits, open_faces
+from fairface_tf.workflows.trials import Task, data_key, run_tasks
+
+_GALLERY_FACES = 12
+
+
+def compare(settings: Mapping[str, Any], out: Path) -> dict[Path, tuple[Comparison, list[str]]]:
+    """The comparison in `out` and those that `compare.also` adds, each with its notes."""
+    companions = companion_settings(settings, make_recipe(settings).compare.also, out)
+    plans = {
+        folder: (make_recipe(each), variants_of(each))
+        for folder, each in {out: settings, **companions}.items()
+    }
+    # Anchoring finds a missing source, which should not wait until the first comparison is over.
+    for recipe, _ in plans.values():
+        anchored(recipe)
+    return {folder: _compare(*plan, folder) for folder, plan in plans.items()}
+
+
+def _compare(
+    recipe: Recipe, variants: dict[str, Recipe], out: Path
+) -> tuple[Comparison, list[str]]:
+    recipe, variants = anchored(recipe), {name: anchored(each) for name, each in variants.items()}
+    weights = {name: weights_key(each.backbone) for name, each in variants.items()}
+    with claim(out, recipe, "comparison"):
+        distinct = {data_key(each.data): each for each in variants.values()}
+        opened = {key: open_faces(each) for key, each in distinct.items()}
+        faces_of = {name: opened[data_key(each.data)] for name, each in variants.items()}
+        faces = next(iter(faces_of.values()))
+        log_losses(faces)
+        make_splits(recipe, faces)  # A class that is too small shows before any training.
+        diversity = diversity_for(recipe, out)
+        tasks = [
+            _task(name, variant, seed, faces_of[name], weights[name], diversity, out)
+            for seed in range(recipe.seed, recipe.seed + recipe.compare.seeds)
+            for name, variant in variants.items()
+        ]
+        estimates = _prepare_features(variants, faces_of, diversity)
+        log.info("%d variants x %d seeds.", len(variants), recipe.compare.seeds)
+        run_tasks(tasks)
+
+        results = [dict(np.load(task.file)) for task in tasks]
+        groups = faces.groups.join(estimates)
+        trials = [
+            _trial(task, result["predictions"], faces, groups)
+            for task, result in zip(tasks, results, strict=True)
+        ]
+        comparison = Comparison(
+            trials,
+            baseline=tasks[0].variant,
+            metric=recipe.compare.metric,
+            estimated=list(estimates),
+        )
+        training = pd.DataFrame(
+            {
+                "variant": task.variant,
+                "head weights": int(r["head_weights"]),
+                "epochs": int(r["epochs"]),
+            }
+            for task, r in zip(tasks, results, strict=True)
+        )
+        training = training.groupby(["variant", "head weights"], sort=False, as_index=False).mean()
+        sections = _paper_sections(recipe, comparison, faces, diversity, out)
+        sections.append(
+            Section("Training", tables={"Head sizes and mean epochs trained": training})
+        )
+        if recipe.report.galleries:
+            sections.append(_galleries(trials[: len(variants)], faces))
+        notes = _notes(variants, faces, tasks[0])
+        title = f"{recipe.task.title()} models compared"
+        write_comparison(comparison, out, title=title, notes=notes, sections=sections)
+        return comparison, notes
+
+
+def _task(
+    name: str,
+    variant: Recipe,
+    seed: int,
+    faces: Faces,
+    weights: str,
+    diversity: RunFolder | None,
+    out: Path,
+) -> Task:
+    seeded = variant.model_copy(update={"seed": seed})
+    splits = make_splits(seeded if variant.compare.resplit else variant, faces)
+    splits = [split for split in splits if len(split.test)]
+    trained_on = seeded.model_dump(exclude={"compare", "report", "also"})
+    key = digest(trained_on, faces.key, weights, diversity_key(diversity), splits[0].test)
+    return Task(name, seeded, splits, diversity and diversity.path, out / "trials" / f"{key}.npz")
+
+
+def _prepare_features(
+    variants: dict[str, Recipe], faces_of: dict[str, Faces], diversity_run: RunFolder | None
+) -> pd.DataFrame:
+    """Fills the cache for all frozen variants in as few passes as can be; gives estimated groups."""
+    from fairface_tf.models.backbones import load_backbone
+    from fairface_tf.training.classifier import cached_candidates
+
+    diversity = load_diversity(diversity_run) if diversity_run else None
+    alike: dict[tuple, list[str]] = {}
+    for name, variant in variants.items():
+        if variant.backbone.frozen:
+            alike.setdefault((variant.backbone, data_key(variant.data)), []).append(name)
+    for names in alike.values():
+        first, faces = variants[names[0]], faces_of[names[0]]
+        backbone = load_backbone(first.backbone, faces.store.crops.shape[-1])
+        taps = [tap for name in names for tap in variants[name].head.taps or backbone.mid]
+        together = first.model_copy(update={"head": first.head.model_copy(update={"taps": taps})})
+        cached_candidates(together, faces, backbone, diversity)
+    return (
+        diversity.estimated_groups(next(iter(faces_of.values()))) if diversity else pd.DataFrame()
+    )
+
+
+def _trial(task: Task, predictions: np.ndarray, faces: Faces, groups: pd.DataFrame) -> Trial:
+    rows, classes = np.concatenate([split.test for split in task.splits]), np.array(faces.classes)
+    return Trial(
+        task.variant,
+        task.recipe.seed,
+        rows,
+        classes[faces.labels[rows]],
+        classes[predictions],
+        n_train=len(task.splits[0].train),
+        groups={name: values.to_numpy()[rows] for name, values in groups.items()},
+        identities=faces.clusters[rows],
+    )
+
+
+def _notes(variants: dict[str, Recipe], faces: Faces, task: Task) -> list[str]:
+    notes = [faces.credit] if faces.credit else []
+    budget = task.recipe.train.epochs
+    for name, variant in variants.items():
+        if variant.train.epochs != budget:
+            notes.append(
+                f"Unequal training: {name} has {variant.train.epochs} epochs, not {budget}."
+            )
+    if left_out := len(task.splits[0].left_out):
+        notes.append(f"{left_out} held-out faces repeat one from another split and are left out.")
+    return notes
+
+
+def _paper_sections(
+    recipe: Recipe, comparison: Comparison, faces: Faces, diversity: RunFolder | None, out: Path
+) -> list[Section]:
+    if recipe.compare.paper == "expression":
+        sizes = faces.rows["label"].iloc[faces.usable].value_counts()
+        return [paper_tables.expression_section(comparison, sizes)]
+    if recipe.compare.paper != "smile" or not diversity:
+        return []
+    counts = faces.groups.join(load_diversity(diversity).estimated_groups(faces)).iloc[faces.usable]
+    sections = [paper_tables.smile_section(comparison, counts)]
+    if not recipe.diversity.run:
+        masked = make_recipe(recipe.model_dump(), {"diversity.region": "eyes_and_nose"})
+        runs = {
+            "whole face": diversity,
+            "eyes and nose": train_diversity_run(masked, out / "eyes_and_nose"),
+        }
+        sections.append(
+            paper_tables.gender_section({k: run.metrics()["gender"] for k, run in runs.items()})
+        )
+    return sections
+
+
+def _galleries(trials: list[Trial], faces: Faces) -> Section:
+    baseline, *others = trials
+    was_right, figures = baseline.predictions == baseline.labels, {}
+    for trial in others:
+        right = trial.predictions == trial.labels
+        for verb, changed in {"fixed": right & ~was_right, "broke": ~right & was_right}.items():
+            if len(shown := np.flatnonzero(changed)[:_GALLERY_FACES]):
+                caption = f"{trial.variant} {verb} {changed.sum()} faces"
+                crops = faces.store.crops[trial.rows[shown]]
+                figures[caption] = face_gallery(crops, list(trial.labels[shown]))
+    text = f"Against {baseline.variant}, with the first seed. Captions are the true labels."
+    return Section("Faces", text, figures=figures)

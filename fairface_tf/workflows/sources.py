@@ -1,0 +1,117 @@
+"""From a recipe to its faces and splits."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fairface_tf.data import splits
+from fairface_tf.data.alignment import CropSettings
+from fairface_tf.data.faces import Faces, load_faces, require_usable
+from fairface_tf.data.readers import locate, read_source
+from fairface_tf.data.table import build_table
+from fairface_tf.errors import InputError
+from fairface_tf.progress import log
+from fairface_tf.recipes import Recipe, make_recipe
+from fairface_tf.tables import column_key, write_table
+
+
+def open_faces(recipe: Recipe, *, to_train: bool = True) -> Faces:
+    data = recipe.data
+    listing = read_source(data.source, data.label, data.image_key)
+    label = data.label or listing.label
+    if column_key(label) in listing.demographic:
+        if to_train:
+            raise InputError(
+                f"data.label: '{label}' is race or gender, which only the diversity classifier "
+                "learns, and which no step reports for an image. Use it in data.groups."
+            )
+        listing.demographic = [*listing.demographic, "label"]
+    table = build_table(listing, label, data.groups, smile=recipe.task == "smile", votes=data.votes)
+    crop = CropSettings(data.size, data.grey, data.aligned or listing.aligned)
+    return load_faces(listing, table, crop)
+
+
+def open_diversity_faces(recipe: Recipe) -> Faces:
+    """Faces whose two group columns are race and gender; the label is the race."""
+    settings = recipe.diversity
+    if not settings.source:
+        raise InputError("The recipe needs 'diversity.source', a set with race and gender columns.")
+    listing = read_source(settings.source, settings.race, recipe.data.image_key)
+    for key in ("race", "gender"):
+        if column_key(getattr(settings, key)) not in listing.rows:
+            raise InputError(
+                f"diversity.{key}: {settings.source} has no column '{getattr(settings, key)}'."
+            )
+    table = build_table(listing, settings.race, [settings.race, settings.gender])
+    unlabelled = (table.groups[settings.gender] == "") & (table.rows["reason"] == "")
+    table.rows.loc[unlabelled, "reason"] = "no label"
+    crop = CropSettings(recipe.data.size, recipe.data.grey, settings.aligned or listing.aligned)
+    faces = load_faces(listing, table, crop)
+    require_usable(faces)
+    return faces
+
+
+def make_splits(recipe: Recipe, faces: Faces) -> list[splits.Split]:
+    """One split; or, with folds, one per fold and a last without test faces, for the export."""
+    settings = recipe.split
+    if settings.folds:
+        return splits.folds(faces, settings.folds, settings.validation, recipe.seed)
+    return [splits.holdout(faces, settings.validation, settings.test, recipe.seed, settings.given)]
+
+
+def anchored(recipe: Recipe, with_data: bool = True) -> Recipe:
+    """The recipe with its paths made absolute, so that a run can be opened from anywhere."""
+
+    def absolute(path: str | None) -> str | None:
+        return path and str(Path(path).expanduser().absolute())
+
+    backbone, diversity = recipe.backbone, recipe.diversity
+    changes = {
+        "data.source": locate(recipe.data.source) if with_data else recipe.data.source,
+        "backbone.weights": absolute(backbone.weights),
+        "backbone.name": absolute(backbone.name)
+        if backbone.name.endswith(".keras")
+        else backbone.name,
+        "diversity.run": absolute(diversity.run),
+    }
+    if diversity.source and not diversity.run:
+        try:
+            changes["diversity.source"] = locate(diversity.source)
+        except InputError as error:
+            raise InputError(f"{error} To train without it, set diversity.source=null.") from None
+    return make_recipe(recipe.model_dump(), changes)
+
+
+def data_record(faces: Faces, split: splits.Split, out: Path) -> dict[str, Any]:
+    """What later steps need to know about the data. Also writes `rejected.csv`."""
+    write_table(out / "rejected.csv", faces.rejected())
+    sizes = np.bincount(faces.labels[split.train], minlength=len(faces.classes))
+    return {
+        "classes": faces.classes,
+        "crop": asdict(faces.crop),
+        "data": {
+            "key": faces.key,
+            "credit": faces.credit,
+            "groups": list(faces.groups.columns),
+            "training_faces": dict(zip(faces.classes, sizes.tolist(), strict=True)),
+            "left_out": faces.rows["split"].iloc[split.left_out].value_counts().to_dict(),
+            "losses": faces.losses().to_dict("records"),
+        },
+    }
+
+
+def log_losses(faces: Faces) -> None:
+    """Says at once what was lost, and from which groups: lopsided losses are a bias too."""
+    losses = faces.losses()
+    for what in ("rejected", "no face found"):
+        lost = losses[losses[what] > 0]
+        parts = [
+            f"{row['column']} {row['value']}: {row[what]} of {row['listed']}"
+            for _, row in lost.iterrows()
+        ]
+        if parts:
+            log.info("%s - %s", what.capitalize(), "; ".join(parts[:12]))
+    if len(rejected := faces.rejected()):
+        log.info("The first rejected file is %r (%s); see rejected.csv.", *rejected.iloc[0])

@@ -1,0 +1,115 @@
+"""Runs the trainings of a comparison, one per core, and keeps each one's test predictions."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from joblib import cpu_count
+
+from fairface_tf.data.faces import Faces
+from fairface_tf.data.splits import Split
+from fairface_tf.files import atomic
+from fairface_tf.progress import track
+from fairface_tf.recipes import Recipe, schema
+from fairface_tf.workflows.diversity_run import load_diversity
+from fairface_tf.workflows.run_folder import RunFolder
+from fairface_tf.workflows.sources import open_faces
+
+if TYPE_CHECKING:
+    from fairface_tf.training.diversity import DiversityClassifier
+
+# What a worker has opened already.
+_faces: dict[str, Faces] = {}
+_diversity: dict[Path, "DiversityClassifier"] = {}
+
+
+@dataclass(frozen=True)
+class Task:
+    """One variant with one seed. `file` is named for everything that the result depends on."""
+
+    variant: str
+    recipe: Recipe
+    splits: list[Split]
+    diversity: Path | None
+    file: Path
+
+
+def run_tasks(tasks: Sequence[Task]) -> None:
+    """Those without a result yet. Small models train faster side by side than on all cores each."""
+    waiting = list({task.file: task for task in tasks if not task.file.is_file()}.values())
+    if not waiting:
+        return
+    import tensorflow as tf
+
+    # Processes would fight over an accelerator's memory, which this one may hold already.
+    if len(tf.config.list_physical_devices()) > 1:
+        for task in track(waiting, "Training variants", len(waiting)):
+            _train(task)
+        return
+    others = set(multiprocessing.active_children())
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(min(cpu_count(), len(waiting)), context, _start_worker) as pool:
+        try:
+            futures = [pool.submit(_train, task) for task in waiting]
+            for future in track(as_completed(futures), "Training variants", len(waiting)):
+                future.result()
+        except BaseException:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.kill()
+            raise
+
+
+def _start_worker() -> None:
+    import cv2
+    import tensorflow as tf
+    from threadpoolctl import threadpool_limits
+
+    # One thread each also makes a result independent of how many cores there are.
+    threadpool_limits(1)
+    cv2.setNumThreads(1)
+    tf.config.threading.set_intra_op_parallelism_threads(1)
+    tf.config.threading.set_inter_op_parallelism_threads(1)
+    tf.get_logger().setLevel(logging.ERROR)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+def _train(task: Task) -> None:
+    from fairface_tf.training.classifier import train_classifier
+    from fairface_tf.training.fitting import Job
+
+    key = data_key(task.recipe.data)
+    if key not in _faces:
+        _faces[key] = open_faces(task.recipe)
+    if task.diversity and task.diversity not in _diversity:
+        _diversity[task.diversity] = load_diversity(RunFolder(task.diversity))
+    diversity = _diversity[task.diversity] if task.diversity else None
+    predictions = []
+    for split in task.splits:
+        classifier = train_classifier(task.recipe, _faces[key], split, diversity, Job(task.variant))
+        predictions.append(classifier.probabilities(split.test).argmax(axis=1))
+    with atomic(task.file) as scratch:
+        np.savez(
+            scratch,
+            predictions=np.concatenate(predictions),
+            head_weights=classifier.choices["head_weights"],
+            epochs=len(classifier.history["loss"]),
+        )
+
+
+def data_key(data: schema.Data) -> str:
+    return data.model_dump_json()

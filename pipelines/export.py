@@ -1,0 +1,21 @@
+"""Write a run's model as a SavedModel in RUN/export."""
+
+import argparse
+from pathlib import Path
+
+from pipelines.cli import main_for
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="RUN")
+
+
+def run(args: argparse.Namespace) -> int:
+    from fairface_tf.workflows.exporting import export_run
+
+    print(f"Export: {export_run(args.folder)}")
+    return 0
+
+
+if __name__ == "__main__":
+    main_for("export")

@@ -1,0 +1,32 @@
+"""Predict for every face in photos, with an export."""
+
+import argparse
+from pathlib import Path
+
+from pipelines.cli import main_for
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("export", type=Path, metavar="RUN/export")
+    parser.add_argument("inputs", type=Path, nargs="+", metavar="IMAGE_OR_FOLDER")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE.csv")
+
+
+def run(args: argparse.Namespace) -> int:
+    from fairface_tf.errors import InputError
+    from fairface_tf.reports.terminal import print_line
+    from fairface_tf.serving.predict import predict_photos
+    from fairface_tf.tables import write_table
+
+    if args.out.is_dir() or args.out.suffix.lower() != ".csv":
+        raise InputError(f"--out should name a .csv file; got {args.out}.")
+    table = predict_photos(args.export, args.inputs)
+    write_table(args.out, table)
+    for status, files in table.groupby("status")["file"]:
+        print_line(f"{len(files):,} {status}" + ("" if status == "ok" else f" ({files.iloc[0]})"))
+    print_line(f"Predictions: {args.out}")
+    return 0
+
+
+if __name__ == "__main__":
+    main_for("predict")

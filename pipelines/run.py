@@ -1,0 +1,29 @@
+"""Train, evaluate and export a recipe, skipping what is finished."""
+
+import argparse
+
+from pipelines.cli import add_settings, main_for
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_settings(parser, "recipe", "RUN")
+
+
+def run(args: argparse.Namespace) -> int:
+    from fairface_tf.recipes import load_settings, with_companions
+
+    recipes = with_companions(load_settings(args.recipe, args.overrides), args.out)
+    from fairface_tf.reports.terminal import print_line, print_metrics
+    from fairface_tf.workflows.running import run_recipe
+
+    results = {out: run_recipe(recipe, out) for out, recipe in recipes.items()}
+    for out, (metrics, notes) in reversed(results.items()):
+        print_line(f"\n{out}: {recipes[out].task}, debias.method={recipes[out].debias.method}")
+        print_metrics(metrics)
+        for line in [*notes, f"Export: {out / 'export'}", f"Report: {out / 'report.html'}"]:
+            print_line(line)
+    return 0
+
+
+if __name__ == "__main__":
+    main_for("run")

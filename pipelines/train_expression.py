@@ -1,0 +1,16 @@
+"""Train an expression classifier or a DB-VAE."""
+
+import argparse
+
+from pipelines import train_smile
+from pipelines.cli import main_for
+
+add_arguments = train_smile.add_arguments
+
+
+def run(args: argparse.Namespace) -> int:
+    return train_smile.run(args, task="expression")
+
+
+if __name__ == "__main__":
+    main_for("train_expression")
