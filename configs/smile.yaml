@@ -5,3 +5,7 @@ data:
   source: genki4k
 diversity:
   source: fairface
+compare:
+  variants:
+    S: {head.features: S}
+    S+R+G: {}

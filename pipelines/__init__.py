@@ -1,1 +1,1 @@
-"""The command line: one thin module per step, each of which parses, calls the library and prints."""
+"""The command line: one thin module per step, which parses, calls the library and prints."""

@@ -17,8 +17,8 @@ def run(args: argparse.Namespace) -> int:
     from fairface_tf.workflows.preparing import prepare
 
     faces = prepare(recipe, args.out)
-    print_table(faces.losses(), "Faces")
-    for file, reason in faces.rejected().head(5).itertuples(index=False):
+    print_table(faces.losses, "Faces")
+    for file, reason in faces.rejected.head(5).itertuples(index=False):
         print_line(f"Rejected {file}: {reason}")
     print_line(f"{len(faces.usable):,} faces are in {args.out}; see table.csv and rejected.csv.")
     return 0

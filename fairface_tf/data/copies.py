@@ -18,9 +18,9 @@ def thumbnail(photo: np.ndarray) -> np.ndarray:
 
 def copy_numbers(thumbnails: np.ndarray) -> np.ndarray:
     """A number per image, which copies share."""
-    distinct, which = np.unique(
-        thumbnails.reshape(len(thumbnails), -1), axis=0, return_inverse=True
-    )
+    if not len(thumbnails):
+        return np.zeros(0, int)
+    distinct, which = np.unique(thumbnails.reshape(-1, SIDE**2), axis=0, return_inverse=True)
     pixels = distinct.astype(np.float32)
     allowed = _TOLERANCE * pixels.std(axis=1)
     # Copies' coarse blocks are closer still, which lets a tree find the few pairs worth checking.

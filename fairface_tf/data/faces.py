@@ -1,6 +1,6 @@
 """A data set that is ready to train on: its table joined to its store."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,15 +9,16 @@ import pandas as pd
 from fairface_tf.cache import digest
 from fairface_tf.data.alignment import MISSES, CropSettings
 from fairface_tf.data.copies import linked
+from fairface_tf.data.images import file_problem
 from fairface_tf.data.readers.listing import Listing
-from fairface_tf.data.store import Store, open_store
+from fairface_tf.data.store import Image, Store, open_store
 from fairface_tf.data.table import Table
 from fairface_tf.errors import InputError
 
 
 @dataclass
 class Faces:
-    """Every array has an entry for every listed row; `usable` says which rows count."""
+    """Row numbers here are the indices used everywhere; `usable` says which rows count."""
 
     rows: pd.DataFrame  # file, label, split, identity, reason, found
     groups: pd.DataFrame
@@ -27,6 +28,8 @@ class Faces:
     crop: CropSettings  # what to do to a new image so that it looks like these
     credit: str
     demographic: list[str]
+    rejected: pd.DataFrame  # file and reason, for every listed row that is not usable
+    losses: pd.DataFrame  # rejected rows and detector misses: overall, by label and by group
 
     @cached_property
     def usable(self) -> np.ndarray:
@@ -52,41 +55,53 @@ class Faces:
         """Changes with any image, label, group or split."""
         return digest(self.store.key, self.rows.to_csv(), self.groups.to_csv(), self.shares)
 
-    def rejected(self) -> pd.DataFrame:
-        return self.rows.loc[self.rows["reason"] != "", ["file", "reason"]]
-
-    def losses(self) -> pd.DataFrame:
-        """Rejected rows and detector misses, overall, by label and by group."""
-        flags = pd.DataFrame(
-            {
-                "listed": 1,
-                "rejected": self.rows["reason"] != "",
-                "no face found": self.rows["found"].isin(MISSES) & (self.rows["reason"] == ""),
-            }
-        )
-        keys = {"all": pd.Series("faces", flags.index), "label": self.rows["label"], **self.groups}
-        counts = {
-            column: flags.groupby(values.replace("", "(missing)")).sum()
-            for column, values in keys.items()
-        }
-        return pd.concat(counts, names=["column", "value"]).reset_index()
-
 
 def load_faces(listing: Listing, table: Table, settings: CropSettings) -> Faces:
-    store = open_store(listing, table, settings)
-    rows = table.rows.copy()
-    rows["reason"] = rows["reason"].where(rows["reason"] != "", store.problems)
+    listed = table.rows.assign(found="")
+    sources: list[Image]
+    if listing.pixels is None:
+        paths = [listing.root / file for file in listed["file"]]
+        sources, problems = list(paths), np.array([file_problem(path) for path in paths], object)
+    else:
+        sources, problems = list(listing.pixels), np.full(len(listed), "", object)
+    # Absent files get no place in the store: many users hold a small part of a large set.
+    kept = np.flatnonzero(problems == "")
+    store = open_store([sources[row] for row in kept], table.boxes[kept], settings)
+    problems[kept] = store.problems
+    listed["reason"] = listed["reason"].where(listed["reason"] != "", problems)
     # A prepared store remembers how its crops were first found.
-    rows["found"] = listing.rows["found"].to_numpy() if listing.from_photos else store.found
-    crop = CropSettings(settings.size, settings.grey, settings.aligned and not listing.from_photos)
-    demographic = list(listing.demographic)
-    return Faces(
-        rows, table.groups, table.classes, table.shares, store, crop, listing.credit, demographic
+    listed.loc[kept, "found"] = (
+        listing.rows["found"].to_numpy() if listing.from_photos else store.found
     )
+    return Faces(
+        listed.iloc[kept].reset_index(drop=True),
+        table.groups.iloc[kept].reset_index(drop=True),
+        table.classes,
+        None if table.shares is None else table.shares[kept],
+        store,
+        replace(settings, aligned=settings.aligned and not listing.from_photos),
+        listing.credit,
+        list(listing.demographic),
+        listed.loc[listed["reason"] != "", ["file", "reason"]],
+        _losses(listed, table.groups),
+    )
+
+
+def _losses(listed: pd.DataFrame, groups: pd.DataFrame) -> pd.DataFrame:
+    rejected = listed["reason"] != ""
+    missed = listed["found"].isin(MISSES) & ~rejected
+    flags = pd.DataFrame({"listed": 1, "rejected": rejected, "no face found": missed})
+    keys = {"all": pd.Series("faces", flags.index), "label": listed["label"], **groups}
+    counts = {
+        column: flags.groupby(values.replace("", "(missing)")).sum()
+        for column, values in keys.items()
+    }
+    return pd.concat(counts, names=["column", "value"]).reset_index()
 
 
 def require_usable(faces: Faces) -> None:
     if not len(faces.usable):
-        first = faces.rows.iloc[0]
-        reasons = ", ".join(f"{n} {why}" for why, n in faces.rows["reason"].value_counts().items())
-        raise InputError(f"No face is usable: {reasons}. The first is '{first['file']}'.")
+        counts = faces.rejected["reason"].value_counts()
+        reasons = ", ".join(f"{reason} ({count})" for reason, count in counts.items())
+        first = faces.rejected["file"].iloc[0]
+        raise InputError(f"No face is usable: {reasons}. The first is '{first}'.")

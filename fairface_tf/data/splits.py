@@ -60,7 +60,8 @@ def holdout(faces: Faces, validation: float, test: float, seed: int, given: bool
     left_out = np.concatenate([scored[repeats], held[held_repeats]])
     if len(scored) and repeats.all():
         raise InputError(
-            "Every test face repeats a training image or person. Set split.given=false to split anew."
+            "Every test face repeats a training image or person. "
+            "Set split.given=false to split anew."
         )
     held = held[~held_repeats]
     if not len(held):

@@ -9,8 +9,6 @@ import numpy as np
 from fairface_tf.cache import cached, digest
 from fairface_tf.data import copies, images
 from fairface_tf.data.alignment import Crop, Cropper, CropSettings, in_parallel
-from fairface_tf.data.readers.listing import Listing
-from fairface_tf.data.table import Table
 from fairface_tf.errors import InputError
 from fairface_tf.files import array_writer
 from fairface_tf.progress import track
@@ -23,7 +21,7 @@ Image = Path | bytes | np.ndarray
 
 @dataclass(frozen=True)
 class Store:
-    """One entry per row of the table."""
+    """One entry per image."""
 
     key: str
     crops: np.ndarray
@@ -32,17 +30,13 @@ class Store:
     copies: np.ndarray  # rows that show the same image share a number
 
 
-def open_store(listing: Listing, table: Table, settings: CropSettings) -> Store:
-    sources: list[Image] = (
-        [listing.root / file for file in table.rows["file"]]
-        if listing.pixels is None
-        else list(listing.pixels)
-    )
+def open_store(sources: list[Image], boxes: np.ndarray, settings: CropSettings) -> Store:
+    """`boxes` has a row per image: x, y, width and height, or NaN."""
     cropper = Cropper(settings)
     detector = cropper.detector.weights if cropper.detector else b""
     contents = [_content(source) for source in [detector, *sources]]
-    key = digest(_METHOD_VERSION, asdict(settings), table.boxes, contents)
-    folder = cached("crops", key, lambda folder: _write(folder, sources, table.boxes, cropper))
+    key = digest(_METHOD_VERSION, asdict(settings), boxes, contents)
+    folder = cached("crops", key, lambda folder: _write(folder, sources, boxes, cropper))
     with np.load(folder / "faces.npz") as faces:
         return Store(key, np.load(folder / "crops.npy", mmap_mode="r"), **faces)
 
@@ -50,8 +44,6 @@ def open_store(listing: Listing, table: Table, settings: CropSettings) -> Store:
 def _content(source: Image) -> str:
     if not isinstance(source, Path):
         return digest(source)
-    if problem := images.file_problem(source):
-        return problem
     try:
         return hashlib.sha256(source.read_bytes()).hexdigest()
     except PermissionError:

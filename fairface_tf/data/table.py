@@ -13,12 +13,13 @@ from fairface_tf.tables import column_key, to_flags, to_numbers, unify_spelling,
 
 MAX_CLASSES = 100
 MAX_GROUP_VALUES = 200
+MAX_GROUP_COLUMNS = 6  # Reports take eight, and a run may add two of estimates.
 _OUTPUT_COLUMNS = ("label", "prediction", "found", "crop", "fold", "row")
 
 
 @dataclass
 class Table:
-    """A row per listed face, usable or not. Row numbers here are the indices used everywhere."""
+    """A row per listed face, usable or not."""
 
     rows: pd.DataFrame  # file, label, split, identity and reason ("" for a usable face)
     groups: pd.DataFrame
@@ -35,7 +36,10 @@ def build_table(
     smile: bool = False,
     votes: bool = False,
 ) -> Table:
-    """`smile` says that a yes/no label without a telling name is about smiling."""
+    """`smile` says that a yes/no label without a telling name is about smiling.
+
+    `votes` asks for vote shares, if the source has them.
+    """
     listed = listing.rows.reset_index(drop=True)
     if listed.empty:
         raise InputError("The source lists no faces.")
@@ -46,8 +50,7 @@ def build_table(
     rows["label"] = _class_names(_column(listed, label, "data.label"), smile)
     rows["split"] = _split_names(rows["split"])
 
-    if votes and not (listing.votes and column_key(label) == listing.label):
-        raise InputError("data.votes needs FER+ votes as the label; set data.votes=false.")
+    votes = votes and bool(listing.votes) and column_key(label) == listing.label
     if votes:
         # Training can learn from faces that no majority agreed on; scoring cannot use them.
         ballots = pd.DataFrame(listing.votes)
@@ -116,6 +119,8 @@ def _split_names(splits: pd.Series) -> pd.Series:
 
 
 def _groups(listed: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    if len(names) > MAX_GROUP_COLUMNS:
+        raise InputError(f"data.groups has {len(names)} columns; the limit is {MAX_GROUP_COLUMNS}.")
     groups = pd.DataFrame(index=listed.index)
     for name in names:
         values = _column(listed, name, "data.groups")
@@ -128,10 +133,5 @@ def _groups(listed: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
                 f"data.groups: '{name}' has {values.nunique()} values; the limit is "
                 f"{MAX_GROUP_VALUES}. Put them in bands."
             )
-        flags = to_flags(values)
-        groups[name] = (
-            values
-            if flags is None
-            else flags.map({False: "no", True: "yes"}).fillna("").astype(str)
-        )
+        groups[name] = values
     return groups

@@ -10,7 +10,7 @@ from fairface_tf.models.saved import load_model
 
 
 def from_file(path: Path, size: int) -> keras.Model:
-    """The model takes pixels from 0 to 255. Its last feature map and its output are the features."""
+    """It takes pixels from 0 to 255. Its last feature map and its output are the features."""
     model = load_model(path)
     inputs = getattr(model, "inputs", None) or []
     if len(inputs) != 1 or len(inputs[0].shape) != 4 or inputs[0].shape[-1] not in (1, 3):

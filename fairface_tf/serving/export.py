@@ -54,7 +54,10 @@ def export_model(model: keras.Model, folder: Path, manifest: Mapping[str, Any]) 
     )
     archive.add_endpoint("pixels", from_pixels, [tf.TensorSpec([None] * 4, tf.uint8, "images")])
     with atomic(folder) as scratch:
-        archive.write_out(str(scratch), verbose=False)
+        try:
+            archive.write_out(str(scratch), verbose=False)
+        except tf.errors.OpError as error:  # A full disk, for one.
+            raise OSError(f"Cannot write {folder}: {error.message.splitlines()[0]}") from error
         _check(scratch, model)
         write_json(scratch / MANIFEST, {"format_version": FORMAT_VERSION, **manifest})
 

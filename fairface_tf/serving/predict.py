@@ -1,5 +1,6 @@
 """Predictions for raw photos from an export: a row per face, and one for each unusable file."""
 
+import os
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -65,4 +66,6 @@ def _faces(files: list[Path], cropper: Cropper) -> Iterator[tuple[dict[str, Any]
 
     results = track(in_parallel(crops, files), "Predicting", len(files))
     for file, faces in zip(files, results, strict=True):
-        yield from (({"file": str(file), "status": status}, crop) for status, crop in faces)
+        # A name that is not valid UTF-8 must not stop the whole table from being written.
+        name = os.fsencode(file).decode(errors="backslashreplace")
+        yield from (({"file": name, "status": status}, crop) for status, crop in faces)

@@ -1,4 +1,4 @@
-"""What `debias.method` does to training: each method is an epoch plan or a set of sample weights."""
+"""What `debias.method` does to training: each method is an epoch plan or sample weights."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Logit adjustment: takes a multiple of the log class prior off the logits, to favour rare classes."""
+"""Logit adjustment: a multiple of the log class prior comes off, which favours rare classes."""
 
 import keras
 import numpy as np

@@ -16,7 +16,7 @@ from fairface_tf.recipes import Recipe
 from fairface_tf.reports import Section, write_page
 from fairface_tf.tables import write_table
 from fairface_tf.workflows.diversity_run import diversity_for, load_diversity
-from fairface_tf.workflows.run_folder import CONFIG, locked
+from fairface_tf.workflows.run_folder import CONFIG, REJECTED, locked
 from fairface_tf.workflows.sources import open_faces
 
 FORMAT_VERSION = 1
@@ -35,13 +35,13 @@ def audit(recipe: Recipe, out: Path) -> tuple[str, dict[str, pd.DataFrame]]:
         raise InputError(f"{out} is a run, whose report this would replace. Choose another --out.")
     faces = open_faces(recipe, to_train=False)
     with locked(out):
-        write_table(out / "rejected.csv", faces.rejected())
+        write_table(out / REJECTED, faces.rejected)
         require_usable(faces)
         diversity = diversity_for(recipe, out)
         estimates = (
             load_diversity(diversity).estimated_groups(faces) if diversity else pd.DataFrame()
         )
-        leaks, losses = find_leaks(faces), faces.losses()
+        leaks, losses = find_leaks(faces), faces.losses
         tables = _group_tables(faces, estimates) | {
             "rejected": losses.loc[
                 losses["rejected"] > 0, ["column", "value", "listed", "rejected"]

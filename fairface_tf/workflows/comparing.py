@@ -22,7 +22,7 @@ from fairface_tf.workflows.diversity_run import (
     train_diversity_run,
 )
 from fairface_tf.workflows.run_folder import RunFolder, claim
-from fairface_tf.workflows.sources import anchored, log_losses, make_splits, open_faces
+from fairface_tf.workflows.sources import anchored, make_splits, open_faces, report_losses
 from fairface_tf.workflows.trials import Task, data_key, run_tasks
 
 _GALLERY_FACES = 12
@@ -51,7 +51,7 @@ def _compare(
         opened = {key: open_faces(each) for key, each in distinct.items()}
         faces_of = {name: opened[data_key(each.data)] for name, each in variants.items()}
         faces = next(iter(faces_of.values()))
-        log_losses(faces)
+        report_losses(faces, out)
         make_splits(recipe, faces)  # A class that is too small shows before any training.
         diversity = diversity_for(recipe, out)
         tasks = [
@@ -116,7 +116,7 @@ def _task(
 def _prepare_features(
     variants: dict[str, Recipe], faces_of: dict[str, Faces], diversity_run: RunFolder | None
 ) -> pd.DataFrame:
-    """Fills the cache for all frozen variants in as few passes as can be; gives estimated groups."""
+    """Fills the cache for all frozen variants in few passes, and gives the estimated groups."""
     from fairface_tf.models.backbones import load_backbone
     from fairface_tf.training.classifier import cached_candidates
 

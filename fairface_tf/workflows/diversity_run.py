@@ -17,7 +17,7 @@ from fairface_tf.progress import log
 from fairface_tf.recipes import Recipe
 from fairface_tf.recipes.schema import Tap
 from fairface_tf.workflows.run_folder import FORMAT_VERSION, METRICS, MODEL, RunFolder, claim
-from fairface_tf.workflows.sources import anchored, data_record, open_diversity_faces
+from fairface_tf.workflows.sources import anchored, data_record, open_diversity_faces, report_losses
 
 if TYPE_CHECKING:
     from fairface_tf.training.diversity import DiversityClassifier, TrainedDiversity
@@ -29,6 +29,7 @@ def train_diversity_run(recipe: Recipe, out: Path) -> RunFolder:
     recipe = anchored(recipe, with_data=False)
     with claim(out, recipe, "diversity") as run:
         faces = open_diversity_faces(recipe)
+        report_losses(faces, out)
         key = digest(faces.key, weights)
         if run.is_trained(key):
             log.info("The diversity classifier in %s is already trained.", out)
@@ -43,7 +44,7 @@ def train_diversity_run(recipe: Recipe, out: Path) -> RunFolder:
         with run.saving(key) as record:
             with atomic(out / MODEL) as scratch:
                 classifier.as_model(faces.store.crops.shape[1:]).save(scratch)
-            record |= data_record(faces, split, out)
+            record |= data_record(faces, split)
             record["weights_key"] = digest(classifier.backbone.key, *classifier.heads.get_weights())
             record["backbone_key"] = classifier.backbone.key
             record["taps"] = [tap.model_dump() for tap in classifier.taps]
@@ -127,7 +128,7 @@ def _write_reports(
         }
         text = f"{report.finding()} The full report is {head}/report.html."
         sections.append(Section(f"{head.title()} head", text, tables))
-    tables = {"Sampling": trained.cells, "Rejected rows and detector misses": faces.losses()}
+    tables = {"Sampling": trained.cells, "Rejected rows and detector misses": faces.losses}
     write_json(out / METRICS, {"format_version": FORMAT_VERSION, **results, "data": record["data"]})
     accuracy = {head: f"{result['overall']['accuracy']:.1%}" for head, result in results.items()}
     write_page(

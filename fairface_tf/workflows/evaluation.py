@@ -90,7 +90,7 @@ def run_notes(folder: Path) -> list[str]:
         )
     if total["no face found"]:
         notes.append(
-            f"In {total['no face found']} photos no face was found; their box or whole image was used."
+            f"In {total['no face found']} photos no face was found, so the box or photo was used."
         )
     return notes
 

@@ -13,11 +13,11 @@ from fairface_tf.data.splits import Split
 from fairface_tf.files import atomic
 from fairface_tf.reports import Section, face_gallery
 from fairface_tf.reports.latent_figures import latent_histograms
+from fairface_tf.workflows.run_folder import DBVAE_MODEL
 
 if TYPE_CHECKING:
     from fairface_tf.models.dbvae import DBVAE
 
-DBVAE_MODEL = "dbvae.keras"
 _SHOWN = 12
 
 

@@ -10,7 +10,7 @@ from fairface_tf.errors import InputError
 from fairface_tf.files import array_writer, remove, write_json
 from fairface_tf.recipes import Recipe
 from fairface_tf.tables import column_key, write_table
-from fairface_tf.workflows.run_folder import locked
+from fairface_tf.workflows.run_folder import REJECTED, locked
 from fairface_tf.workflows.sources import open_faces
 
 _BEGUN = ".preparing"
@@ -27,7 +27,7 @@ def prepare(recipe: Recipe, out: Path) -> Faces:
         # The manifest goes first and returns last, so a half-written store is never read.
         (out / _BEGUN).touch()
         remove(out / prepared.MANIFEST)
-        write_table(out / "rejected.csv", faces.rejected())
+        write_table(out / REJECTED, faces.rejected)
         require_usable(faces)
         rows, crops = faces.usable, faces.store.crops
         with array_writer(out / prepared.CROPS, (len(rows), *crops.shape[1:]), np.uint8) as append:

@@ -19,8 +19,19 @@ from fairface_tf.recipes.loading import dotted, parse_yaml
 FORMAT_VERSION = 1
 CONFIG, MODEL, PREDICTIONS = "config.yaml", "model.keras", "predictions.csv"
 METRICS, REPORT, EXPORT = "metrics.json", "report.html", "export"
+REJECTED, DBVAE_MODEL = "rejected.csv", "dbvae.keras"
 _TRAINING, _CHECKPOINTS = "training.json", "checkpoints"
-_RESULTS = (_TRAINING, MODEL, PREDICTIONS, METRICS, REPORT, EXPORT)
+_RESULTS = (
+    _TRAINING,
+    MODEL,
+    DBVAE_MODEL,
+    PREDICTIONS,
+    METRICS,
+    REPORT,
+    "figures",
+    "tables",
+    EXPORT,
+)
 # Sections that a folder's contents do not depend on. A comparison's trials are each named for their
 # own settings, so it can gain variants and seeds.
 _FREE = {
@@ -28,7 +39,7 @@ _FREE = {
     "comparison": ("compare", "report", "also"),
     "diversity": ("compare", "report", "also", "head", "vae", "train", "debias"),
 }
-_BARE = (CONFIG, ".lock")
+_BARE = (CONFIG, REJECTED, ".lock")
 _LIBRARIES = ("tensorflow", "keras", "numpy", "opencv-python-headless", "pillow")
 
 
@@ -104,6 +115,8 @@ def claim(path: Path, recipe: Recipe, kind: str) -> Iterator[RunFolder]:
             raise InputError(
                 f"{path} already holds {taken[0]} and is not a run. Choose another --out."
             )
+        if begun and kind == "classifier" and begun.recipe.report != recipe.report:
+            remove(path / METRICS)  # so that the run is evaluated again
         if not begun or begun.recipe != recipe or begun.kind != kind:
             header = {"format_version": FORMAT_VERSION, "kind": kind, "versions": _versions()}
             text = yaml.safe_dump(header | settings, sort_keys=False, allow_unicode=True)

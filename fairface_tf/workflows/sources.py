@@ -8,13 +8,15 @@ import numpy as np
 
 from fairface_tf.data import splits
 from fairface_tf.data.alignment import CropSettings
-from fairface_tf.data.faces import Faces, load_faces, require_usable
+from fairface_tf.data.faces import Faces, load_faces
 from fairface_tf.data.readers import locate, read_source
 from fairface_tf.data.table import build_table
 from fairface_tf.errors import InputError
+from fairface_tf.fairness.groupings import make_groupings
 from fairface_tf.progress import log
 from fairface_tf.recipes import Recipe, make_recipe
 from fairface_tf.tables import column_key, write_table
+from fairface_tf.workflows.run_folder import REJECTED
 
 
 def open_faces(recipe: Recipe, *, to_train: bool = True) -> Faces:
@@ -29,6 +31,8 @@ def open_faces(recipe: Recipe, *, to_train: bool = True) -> Faces:
             )
         listing.demographic = [*listing.demographic, "label"]
     table = build_table(listing, label, data.groups, smile=recipe.task == "smile", votes=data.votes)
+    # Groups too many for a report are refused now, not after training.
+    make_groupings(table.groups, len(table.rows))
     crop = CropSettings(data.size, data.grey, data.aligned or listing.aligned)
     return load_faces(listing, table, crop)
 
@@ -48,9 +52,7 @@ def open_diversity_faces(recipe: Recipe) -> Faces:
     unlabelled = (table.groups[settings.gender] == "") & (table.rows["reason"] == "")
     table.rows.loc[unlabelled, "reason"] = "no label"
     crop = CropSettings(recipe.data.size, recipe.data.grey, settings.aligned or listing.aligned)
-    faces = load_faces(listing, table, crop)
-    require_usable(faces)
-    return faces
+    return load_faces(listing, table, crop)
 
 
 def make_splits(recipe: Recipe, faces: Faces) -> list[splits.Split]:
@@ -84,9 +86,8 @@ def anchored(recipe: Recipe, with_data: bool = True) -> Recipe:
     return make_recipe(recipe.model_dump(), changes)
 
 
-def data_record(faces: Faces, split: splits.Split, out: Path) -> dict[str, Any]:
-    """What later steps need to know about the data. Also writes `rejected.csv`."""
-    write_table(out / "rejected.csv", faces.rejected())
+def data_record(faces: Faces, split: splits.Split) -> dict[str, Any]:
+    """What later steps need to know about the data."""
     sizes = np.bincount(faces.labels[split.train], minlength=len(faces.classes))
     return {
         "classes": faces.classes,
@@ -97,14 +98,15 @@ def data_record(faces: Faces, split: splits.Split, out: Path) -> dict[str, Any]:
             "groups": list(faces.groups.columns),
             "training_faces": dict(zip(faces.classes, sizes.tolist(), strict=True)),
             "left_out": faces.rows["split"].iloc[split.left_out].value_counts().to_dict(),
-            "losses": faces.losses().to_dict("records"),
+            "losses": faces.losses.to_dict("records"),
         },
     }
 
 
-def log_losses(faces: Faces) -> None:
+def report_losses(faces: Faces, out: Path) -> None:
     """Says at once what was lost, and from which groups: lopsided losses are a bias too."""
-    losses = faces.losses()
+    write_table(out / REJECTED, faces.rejected)
+    losses = faces.losses
     for what in ("rejected", "no face found"):
         lost = losses[losses[what] > 0]
         parts = [
@@ -113,5 +115,5 @@ def log_losses(faces: Faces) -> None:
         ]
         if parts:
             log.info("%s - %s", what.capitalize(), "; ".join(parts[:12]))
-    if len(rejected := faces.rejected()):
-        log.info("The first rejected file is %r (%s); see rejected.csv.", *rejected.iloc[0])
+    if len(faces.rejected):
+        log.info("%s lists them; the first is %r (%s).", out / REJECTED, *faces.rejected.iloc[0])

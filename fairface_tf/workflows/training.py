@@ -16,7 +16,13 @@ from fairface_tf.recipes import Recipe
 from fairface_tf.tables import write_table
 from fairface_tf.workflows.diversity_run import diversity_for, diversity_key, load_diversity
 from fairface_tf.workflows.run_folder import MODEL, PREDICTIONS, RunFolder, claim
-from fairface_tf.workflows.sources import anchored, data_record, log_losses, make_splits, open_faces
+from fairface_tf.workflows.sources import (
+    anchored,
+    data_record,
+    make_splits,
+    open_faces,
+    report_losses,
+)
 
 if TYPE_CHECKING:
     from fairface_tf.training.classifier import Classifier
@@ -28,7 +34,7 @@ def train_run(recipe: Recipe, out: Path) -> RunFolder:
     weights = weights_key(recipe.backbone)
     with claim(out, recipe, "classifier") as run:
         faces = open_faces(recipe)
-        log_losses(faces)
+        report_losses(faces, out)
         splits = make_splits(recipe, faces)
         diversity = diversity_for(recipe, out)
         key = digest(faces.key, weights, diversity_key(diversity))
@@ -68,7 +74,7 @@ def _train(
         if classifier.dbvae:
             record["latent_space"] = save_latent_space(classifier.dbvae, faces, split, run.path)
         write_table(run.path / PREDICTIONS, pd.concat(tables).sort_values("row"))
-        record |= data_record(faces, split, run.path)
+        record |= data_record(faces, split)
         record |= {"fits": fits, "diversity_key": diversity_key(diversity_run)}
 
 

@@ -42,7 +42,7 @@ def read_source(source: str, label: str | None = None, image_key: str = "image")
     if scheme == "tfds":
         return tfds_set.read(name, image_key)
     path = Path(locate(source))
-    if path.is_file() and path.name != fer.PIXELS:
+    if path.is_file() and not _belongs_to_its_folder(path):
         return csv_table.read(path, label)
     for reader in _FOLDER_READERS:
         if listing := reader.read(path if path.is_dir() else path.parent):
@@ -51,6 +51,13 @@ def read_source(source: str, label: str | None = None, image_key: str = "image")
         f"{path} holds neither a known data set nor a folder of images per class. "
         "For a table, name the CSV file itself."
     )
+
+
+def _belongs_to_its_folder(file: Path) -> bool:
+    """Whether the file is a known set's own table, which that set's reader must interpret."""
+    if file.name == prepared.TABLE:
+        return (file.parent / prepared.MANIFEST).is_file()
+    return file.name.startswith(("fer2013", "list_attr_celeba", "gender_fex_"))
 
 
 def _synthetic(name: str) -> Listing:

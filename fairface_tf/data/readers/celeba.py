@@ -26,6 +26,8 @@ def read(folder: Path) -> Listing | None:
         rows = words_table(
             attributes, [w for w in lines if w], ["image_id", *map(column_key, names)]
         )
+    answers = rows.columns.drop("image_id")
+    rows[answers] = rows[answers].replace({"1": "yes", "-1": "no"})
     if partition := _find(folder, "list_eval_partition"):
         rows["split"] = decoded(decoded(rows["image_id"], _by_image(partition)), _SPLITS)
     if identities := _find(folder, "identity_CelebA"):

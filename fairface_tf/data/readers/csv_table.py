@@ -21,4 +21,5 @@ def read(path: Path, label: str | None) -> Listing:
     ]
     # A user's column of that name does not mean what ours does.
     rows = rows.drop(columns="reason", errors="ignore")
-    return Listing(rows, path.parent, label=label, groups=groups[:_MOST_DEFAULT_GROUPS])
+    demographic = ("race", "gender") if path.name.startswith("fairface_label") else ()
+    return Listing(rows, path.parent, label, groups[:_MOST_DEFAULT_GROUPS], demographic)

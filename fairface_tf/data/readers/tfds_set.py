@@ -14,8 +14,7 @@ def read(name: str, image_key: str) -> Listing:
     """Every scalar feature becomes a column; a nested one is named like `attributes/Smiling`."""
     import tensorflow_datasets as tfds
 
-    # TFDS would otherwise ask a Google bucket about every set, local ones included.
-    tfds.core.utils.gcs_utils._is_gcs_disabled = True
+    stay_local()
     try:
         builder = tfds.builder(name)
     except (tfds.core.registered.DatasetNotFoundError, ValueError) as error:
@@ -28,7 +27,7 @@ def read(name: str, image_key: str) -> Listing:
     ]
     if image_key not in pictures:
         raise InputError(
-            f"data.image_key: '{name}' has no image '{image_key}'. {suggestion(image_key, pictures)}"
+            f"data.image_key: '{name}' has no '{image_key}'. {suggestion(image_key, pictures)}"
         )
     scalars = {key: feature for key, feature in features.items() if feature.shape == ()}
     # Images stay encoded: they take less memory, and go through the same decoder as files do.
@@ -43,7 +42,15 @@ def read(name: str, image_key: str) -> Listing:
             rows.append({"file": f"{name}#{len(rows)}", "split": split if known else "", **row})
             encoded.append(example[image_key])
     table = pd.DataFrame(rows, dtype=str)
-    return Listing(table, Path(), pixels=encoded, credit=f"TensorFlow Datasets: {name}.")
+    credit = f"TensorFlow Datasets: {name}."
+    return Listing(table, Path(), demographic=["attributes/male"], pixels=encoded, credit=credit)
+
+
+def stay_local() -> None:
+    """TFDS would otherwise ask a Google bucket about every set, local ones included."""
+    import tensorflow_datasets as tfds
+
+    tfds.core.utils.gcs_utils._is_gcs_disabled = True
 
 
 def _flatten(nested: Any, prefix: str = "") -> dict[str, Any]:

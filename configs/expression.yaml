@@ -1,0 +1,26 @@
+# The best expression model we know: FaceNet's middle fine-tuned on FER+ vote shares, with a
+# correction for rare classes that is chosen on validation faces and built into the export.
+#   python -m pipelines run expression --out runs/expression
+task: expression
+data:
+  source: fer2013
+  size: 96
+  grey: true
+  votes: true
+backbone:
+  size: 96
+  fine_tune: 64
+head:
+  taps: [{layer: block17_5, grid: 2}]
+  dropout: 0.2
+  prior_correction: auto
+train:
+  epochs: 7
+  batch_size: 64
+  learning_rate: 0.0003
+compare:
+  seeds: 3
+  metric: balanced_accuracy
+  variants:
+    corrected: {}
+    uncorrected: {head.prior_correction: 0}

@@ -1,0 +1,90 @@
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from benchmarks.landmarks import eye_errors
+from fairface_tf.data import geometry, images
+from fairface_tf.data.alignment import Cropper, CropSettings
+from fairface_tf.errors import InputError
+from tests.making import faces_of
+
+
+@pytest.fixture(scope="module")
+def cropper(benchmark_data):
+    benchmark_data("models")
+    return Cropper(CropSettings(64))
+
+
+@pytest.fixture(scope="module")
+def portraits(benchmark_data):
+    folder = benchmark_data("genki4k") / "files"
+    return [Image.fromarray(images.decode(folder / f"file000{n}.jpg")) for n in (1, 2, 3, 4)]
+
+
+def likeness(first, second):
+    return np.corrcoef(first.pixels.ravel(), second.pixels.ravel())[0, 1]
+
+
+def test_a_similarity_is_recovered_exactly():
+    points = geometry.template(40, (50, 60))
+    matrix = np.array([[1.2, -0.5, 3], [0.5, 1.2, -7]])
+    moved = geometry.apply(matrix, points)
+    assert geometry.similarity(points, moved) == pytest.approx(matrix)
+    assert geometry.undo(matrix, moved) == pytest.approx(points)
+
+
+def test_eyes_land_near_mtfls(cropper, benchmark_data):
+    benchmark_data("mtfl")
+    assert (eye_errors(step=3)["refined"].mean(axis=1) <= 0.1).mean() >= 0.95
+
+
+def test_a_tilted_face_comes_out_upright(cropper, portraits):
+    upright, tilted = (np.asarray(portraits[0].rotate(a, Image.BICUBIC)) for a in (0, 20))
+    assert likeness(cropper.subject(upright), cropper.subject(tilted)) > 0.9
+
+
+def test_a_phone_photo_with_one_large_face(cropper, portraits, tmp_path):
+    photo = Image.new("RGB", (4000, 6000), "grey")
+    photo.paste(portraits[0].resize((4000, 4000 * portraits[0].height // portraits[0].width)))
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    photo.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "a.jpg", exif=exif)
+    (found,) = cropper.everyone(images.decode(tmp_path / "a.jpg"))
+    assert likeness(found, cropper.subject(np.asarray(portraits[0]))) > 0.9
+
+
+def test_a_phone_photo_with_several_small_faces(cropper, portraits):
+    photo = Image.new("RGB", (6000, 4000), "grey")
+    for n, portrait in enumerate(portraits):
+        photo.paste(
+            portrait.resize((2 * portrait.width, 2 * portrait.height)), (1400 * n + 300, 900 * n)
+        )
+    found = sorted(cropper.everyone(np.asarray(photo)), key=lambda crop: crop.box[0])
+    assert len(found) == 4
+    for crop, portrait in zip(found, portraits, strict=True):
+        assert likeness(crop, cropper.subject(np.asarray(portrait))) > 0.85
+    chosen = cropper.subject(np.asarray(photo), np.array([300.0, 0, 360, 380]))
+    assert np.array_equal(chosen.pixels, found[0].pixels)
+
+
+def test_misses_fall_back_and_are_counted_by_group(cropper, portraits, tmp_path):
+    portraits[0].save(tmp_path / "face.png")
+    Image.linear_gradient("L").save(tmp_path / "wall.png")
+    box = {"box_x": [None, None, 0], "box_y": [None, None, 0], "box_width": 9, "box_height": 9}
+    rows = {"file": ["face.png", "wall.png", "wall.png"], "label": 1, "site": list("abb"), **box}
+    pd.DataFrame(rows).to_csv(tmp_path / "t.csv", index=False)
+    faces = faces_of(tmp_path / "t.csv", aligned=False, groups=["site"])
+    assert faces.rows["found"].tolist() == ["detected", "whole_image", "given_box"]
+    assert faces.store.crops[1].max() > 240 > 20 > faces.store.crops[2].max()
+    assert faces.losses.set_index("column").loc["site", "no face found"].tolist() == [0, 2]
+
+
+def test_a_missing_detector_says_where_to_get_it(tmp_path, monkeypatch):
+    def refuse(*arguments, **options):
+        raise OSError
+
+    monkeypatch.setenv("FAIRFACE_TF_DATA", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
+    with pytest.raises(InputError, match=r"opencv/face_detection_yunet.*data\.aligned=true"):
+        Cropper(CropSettings())

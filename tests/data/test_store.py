@@ -1,0 +1,100 @@
+import shutil
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from fairface_tf.data import store
+from fairface_tf.errors import InputError
+from fairface_tf.tables import read_table
+from tests.making import face, face_table, faces_of, save_face
+
+ALIGNED = ["data.aligned=true", "data.size=24"]
+
+
+def test_no_row_vanishes_and_losses_are_counted_by_group(tmp_path, step):
+    path = face_table(tmp_path, 16)
+    (tmp_path / "img/0.png").unlink()
+    (tmp_path / "img/1.png").write_bytes(b"")
+    (tmp_path / "img/2.png").write_bytes((tmp_path / "img/2.png").read_bytes()[:500])
+    (tmp_path / "img/4.png").write_text("not a picture")
+    table = pd.read_csv(path, dtype=str)
+    table.loc[3, "label"], table.loc[5, "file"] = "", ""
+    table.to_csv(path, index=False)
+
+    status, printed = step("prepare", path, *ALIGNED, "--out", tmp_path / "out")
+    rejected = read_table(tmp_path / "out/rejected.csv")
+    assert status == 0
+    assert "img/0.png: missing file" in printed
+    assert list(rejected.columns) == ["file", "reason"]
+    assert [reason[:12] for reason in rejected["reason"]] == [
+        *["missing file", "empty file", "truncated or", "no label", "not an image", "no file name"]
+    ]
+    assert len(read_table(tmp_path / "out/table.csv")) == 10
+    losses = faces_of(path).losses.set_index(["column", "value"])
+    assert losses.loc["kind", "rejected"].to_dict() == {"amber": 2, "slate": 4}
+
+
+def test_nothing_usable_is_said_plainly(tmp_path, step):
+    path = face_table(tmp_path, 4)
+    shutil.rmtree(tmp_path / "img")
+    status, printed = step("prepare", path, *ALIGNED, "--out", tmp_path / "out")
+    assert (status, printed) == (
+        2,
+        "error: No face is usable: missing file (4). The first is 'img/0.png'.\n",
+    )
+
+
+def test_the_cache_follows_content_and_settings(tmp_path, monkeypatch):
+    path = face_table(tmp_path, 4)
+    first = faces_of(path)
+    assert faces_of(path, size=32).store.crops.shape == (4, 32, 32, 3)
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "_write", None)
+        path.write_text(path.read_text().replace("0.png,0", "0.png,1"))
+        relabelled = faces_of(path)
+    assert relabelled.store.key == first.store.key
+    assert relabelled.key != first.key
+    save_face(tmp_path / "img/0.png", 99)
+    assert not np.array_equal(faces_of(path).store.crops[0], first.store.crops[0])
+
+
+def test_copies_are_found_when_saved_again_or_resized(tmp_path):
+    original = Image.fromarray(face(0)).resize((192, 192))
+    (tmp_path / "a").mkdir()
+    original.save(tmp_path / "a/0.png")
+    original.save(tmp_path / "a/1.jpg", quality=70)
+    original.resize((120, 120)).save(tmp_path / "a/2.png")
+    # The same person, light and pose; only the mouth differs.
+    Image.fromarray(face(0, smiling=False)).resize((192, 192)).save(tmp_path / "a/3.png")
+    assert pd.factorize(faces_of(tmp_path).store.copies)[0].tolist() == [0, 0, 0, 1]
+
+
+def test_a_prepared_store_is_a_source(table, tmp_path, step):
+    assert step("prepare", table, *ALIGNED, "--out", tmp_path)[0] == 0
+    original, stored = faces_of(table), faces_of(tmp_path)
+    assert np.array_equal(original.store.crops, stored.store.crops)
+    assert original.rows.equals(stored.rows)
+    assert original.groups.equals(stored.groups)
+    manifest = tmp_path / "store.json"
+    manifest.write_text(manifest.read_text().replace('"format_version": 1', '"format_version": 2'))
+    with pytest.raises(InputError, match="format version 2"):
+        faces_of(tmp_path)
+
+
+def test_prepare_leaves_a_users_own_table_alone(table, tmp_path, step):
+    (tmp_path / "table.csv").write_text("mine")
+    assert step("prepare", table, *ALIGNED, "--out", tmp_path)[0] == 2
+    assert (tmp_path / "table.csv").read_text() == "mine"
+
+
+def test_two_processes_can_fill_one_cache(tmp_path):
+    path = face_table(tmp_path, 60)
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        first, second = pool.map(faces_of, [path, path])
+    assert np.array_equal(first.store.crops, second.store.crops)
+    assert np.array_equal(first.store.crops, faces_of(path).store.crops)
+    assert first.store.crops.any(axis=(1, 2, 3)).all()

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+import tensorflow_datasets as tfds
+
+from fairface_tf.data.readers.tfds_set import stay_local
+from fairface_tf.data.tfds_builder import FairfaceTfStore
+from fairface_tf.errors import InputError
+from tests.making import face, faces_of
+
+
+class DrawnFaces(tfds.core.GeneratorBasedBuilder):
+    VERSION = tfds.core.Version("1.0.0")
+
+    def _info(self):
+        features = {
+            "photo": tfds.features.Image(),
+            "attributes": {"Smiling": np.bool_},
+            "kind": tfds.features.ClassLabel(names=["amber", "slate"]),
+        }
+        return tfds.core.DatasetInfo(builder=self, features=tfds.features.FeaturesDict(features))
+
+    def _split_generators(self, manager):
+        return {"train": self._generate_examples([0, 1]), "test": self._generate_examples([2])}
+
+    def _generate_examples(self, seeds):
+        for n in seeds:
+            yield n, {"photo": face(n), "attributes": {"Smiling": n == 2}, "kind": n % 2}
+
+
+def test_a_tfds_set_is_a_source(tmp_path, monkeypatch):
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
+    stay_local()
+    with pytest.raises(InputError, match="not prepared"):
+        faces_of("tfds:drawn_faces")
+    DrawnFaces().download_and_prepare()
+    with pytest.raises(InputError, match=r"data\.image_key.*photo"):
+        faces_of("tfds:drawn_faces")
+    faces = faces_of(
+        "tfds:drawn_faces", image_key="photo", label="attributes/Smiling", groups=["kind"], size=48
+    )
+    (test,) = np.flatnonzero(faces.rows["split"] == "test")
+    assert faces.rows["label"][test] == "smiling"
+    assert np.array_equal(faces.store.crops[test], face(2))
+    assert sorted(faces.groups["kind"]) == ["amber", "amber", "slate"]
+
+
+def test_a_prepared_store_loads_through_tfds(table, tmp_path, step):
+    step("prepare", table, "data.aligned=true", "data.size=24", "--out", tmp_path / "store")
+    builder = FairfaceTfStore(tmp_path / "store", tmp_path / "tfds")
+    builder.download_and_prepare()
+    examples = {each["file"].decode(): each for each in tfds.as_numpy(builder.as_dataset("train"))}
+    assert len(examples) == 160
+    assert np.array_equal(examples["img/1.png"]["image"], faces_of(table).store.crops[1])
+    assert (examples["img/1.png"]["label"], examples["img/1.png"]["kind"]) == (1, b"slate")

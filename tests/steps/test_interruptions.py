@@ -1,0 +1,102 @@
+"""Real processes, really interrupted."""
+
+import os
+import re
+import resource
+import signal
+import subprocess
+import sys
+import time
+
+import keras
+import numpy as np
+import pytest
+
+from fairface_tf.workflows.run_folder import locked
+from tests import making
+
+
+@pytest.fixture(scope="module")
+def recipe(tmp_path_factory, table):
+    settings = making.settings(table) | {"head": {"dropout": 0.2}}
+    settings["train"] |= {"epochs": 30, "batch_size": 8}
+    return making.recipe_file(tmp_path_factory.mktemp("recipe") / "r.yaml", settings)
+
+
+def start(*arguments, largest_file=None, **environment):
+    def set_up():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        if largest_file:  # Writes fail past this size, as they do on a full disk.
+            resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
+
+    return subprocess.Popen(
+        [sys.executable, "-m", "pipelines", *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        preexec_fn=set_up,
+        env=os.environ | environment,
+    )
+
+
+def finish(process):
+    printed = process.communicate()[0]
+    assert "Traceback" not in printed
+    return process.returncode, printed
+
+
+def interrupt(process, how, when):
+    while not when():
+        assert process.poll() is None, finish(process)
+        time.sleep(0.005)
+    process.send_signal(how)
+    return finish(process)
+
+
+def test_a_run_broken_at_every_step_ends_with_the_weights_of_an_unbroken_one(
+    recipe, tmp_path, step
+):
+    out, cache = tmp_path / "broken", tmp_path / "cache"
+
+    def run(**options):
+        return start("run", recipe, "--out", out, FAIRFACE_TF_CACHE=str(cache), **options)
+
+    def checkpoints():
+        return [path.stat().st_mtime_ns for path in out.glob("checkpoints/*/*/checkpoint.npz")]
+
+    status, printed = finish(run(largest_file=100_000))  # while storing crops
+    assert (status, "File too large" in printed) == (2, True)
+    assert interrupt(run(), signal.SIGKILL, lambda: any(cache.glob("crops/.partial*")))[0] == -9
+    assert interrupt(run(), signal.SIGKILL, checkpoints)[0] == -9
+    first = checkpoints()
+    status, printed = interrupt(run(), signal.SIGINT, lambda: checkpoints() != first)
+    assert (status, "resuming after epoch" in printed) == (130, True)
+    assert finish(run(largest_file=90_000))[0] == 2  # while saving the model
+    assert not (out / "model.keras").exists()
+    assert interrupt(run(), signal.SIGKILL, lambda: any(out.glob(".partial*export")))[0] == -9
+    assert not (out / "export").exists()
+    assert finish(start("export", out, largest_file=20_000))[0] == 2
+    status, printed = finish(run())
+    assert status == 0
+    assert not re.search(r"WARNING|Warning|[IWE]0000 ", printed)
+    assert not [*out.rglob(".partial*"), *cache.rglob(".partial*"), *out.glob("checkpoints")]
+
+    assert step("train_smile", recipe, "--out", tmp_path / "unbroken")[0] == 0
+    models = [
+        keras.models.load_model(tmp_path / name / "model.keras") for name in ("broken", "unbroken")
+    ]
+    for resumed, unbroken in zip(*(model.get_weights() for model in models), strict=True):
+        assert np.array_equal(resumed, unbroken)
+
+
+def test_a_second_process_is_kept_out_of_a_folder(recipe, tmp_path):
+    with locked(tmp_path):
+        status, printed = finish(start("run", recipe, "--out", tmp_path))
+    assert (status, "Another process is working in" in printed) == (2, True)
+    assert not (tmp_path / "config.yaml").exists()
+
+
+def test_a_run_from_a_later_release_is_refused(tmp_path, step):
+    (tmp_path / "config.yaml").write_text("format_version: 2\n")
+    status, printed = step("export", tmp_path)
+    assert (status, "Upgrade fairface_tf" in printed) == (2, True)

@@ -1,0 +1,163 @@
+import keras
+import numpy as np
+import pytest
+
+from fairface_tf.data.feed import Feed
+from fairface_tf.errors import InputError
+from fairface_tf.models.backbones import Backbone
+from fairface_tf.recipes import make_recipe
+from fairface_tf.recipes.schema import Train
+from fairface_tf.training import debias, diversity, prior
+from fairface_tf.training.classifier import train_classifier
+from fairface_tf.training.fitting import Job, fit
+from fairface_tf.training.probe import best_features
+from fairface_tf.workflows.sources import make_splits, open_diversity_faces, open_faces
+from tests import making
+
+
+def train(settings, changes=None, twofold=None):
+    recipe = make_recipe(settings, changes)
+    faces = open_faces(recipe)
+    (split,) = make_splits(recipe, faces)
+    return train_classifier(recipe, faces, split, twofold, Job()), faces, split
+
+
+def weights_by_layer(model):
+    return {w.path: np.array(w) for w in model.weights}
+
+
+def moved(before, model):
+    after = weights_by_layer(model)
+    return {path.split("/")[-2] for path in before if not np.array_equal(before[path], after[path])}
+
+
+@pytest.fixture(scope="module")
+def twofold(table, backbone_file):
+    recipe = make_recipe(making.settings(table, backbone_file, twofold=True))
+    faces = open_diversity_faces(recipe)
+    (split,) = make_splits(recipe, faces)
+    return diversity.train_diversity(recipe, faces, split, Job()).classifier
+
+
+@pytest.mark.parametrize(
+    ("fine_tune", "expected"), [(0, set()), (1, {"top"}), ("all", {"top", "bottom"})]
+)
+def test_frozen_weights_do_not_move(table, backbone_file, twofold, fine_tune, expected):
+    original = weights_by_layer(keras.models.load_model(backbone_file))
+    heads = weights_by_layer(twofold.heads)
+    settings = making.settings(table, backbone_file, twofold=True)
+    changes = {"backbone.fine_tune": fine_tune, "train.epochs": 1}
+    classifier, faces, split = train(settings, changes, twofold)
+    assert moved(original, classifier.backbone.network) == expected
+    assert moved(original, twofold.backbone.network) == moved(heads, twofold.heads) == set()
+    whole = classifier.as_model().predict_on_batch(faces.store.crops[split.test])
+    assert whole == pytest.approx(classifier.probabilities(split.test), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("features", "inputs"),
+    [("S", {"face"}), ("S+R", {"face", "race"}), ("S+G", {"face", "gender"})],
+)
+def test_the_head_takes_the_features_asked_for(table, backbone_file, twofold, features, inputs):
+    settings = making.settings(table, backbone_file, twofold=True)
+    changes = {"head.features": features, "head.widths": [4], "train.epochs": 1}
+    assert set(train(settings, changes, twofold)[0].head.input) == inputs
+
+
+def test_frozen_features_are_computed_once(table, backbone_file, monkeypatch):
+    settings = making.settings(table, backbone_file)
+    first, faces, split = train(settings)
+    monkeypatch.setattr(Backbone, "extractor", None)
+    probabilities = train(settings)[0].probabilities(split.test)
+    assert np.array_equal(probabilities, first.probabilities(split.test))
+    assert (probabilities.argmax(axis=1) == faces.labels[split.test]).mean() > 0.7
+
+
+def test_offline_copies_are_varied_training_faces_and_batches_hold_every_cell(table, monkeypatch):
+    recipe, feeds = make_recipe(making.settings(table, twofold=True)), []
+    faces = open_diversity_faces(recipe)
+    (split,) = make_splits(recipe, faces)
+    sources, augment = [], diversity.augment
+    monkeypatch.setattr(diversity, "augment", lambda c, rng: sources.extend(c) or augment(c, rng))
+    monkeypatch.setattr(diversity, "fit", lambda model, feed, *rest: feeds.append(feed))
+    cells = diversity.train_diversity(recipe, faces, split, Job()).cells
+    assert (cells["per epoch"] < cells["faces"]).any()
+    assert (cells["per epoch"] > cells["faces"]).any()
+
+    (feed,) = feeds
+    originals = {crop.tobytes() for crop in faces.store.crops[split.train]}
+    copies = feed.arrays[0][len(split.train) + np.arange(cells["copies"].sum())]
+    assert {crop.tobytes() for crop in sources} <= originals
+    assert len({crop.tobytes() for crop in copies} - originals) == len(sources) > 0
+    for step in range(feed.steps):
+        targets = feed.batch(step)[1]
+        assert len(set(2 * targets["race"].argmax(1) + targets["gender"].argmax(1))) == 4
+
+
+def test_the_layer_is_chosen_on_the_given_rows_alone():
+    rng = np.random.default_rng(0)
+    targets = np.eye(2)[rng.integers(2, size=200)]
+    early, late = rng.normal(size=(2, 200, 2))
+    early[:100] += 3 * targets[:100]
+    late[100:] += 9 * targets[100:]
+    assert best_features({"early": early, "late": late}, targets, np.arange(100)) == "early"
+
+
+@pytest.mark.parametrize(
+    ("method", "share"), [("none", 0.2), ("class_weights", 0.5), ("balanced_batches", 0.5)]
+)
+def test_baselines_change_the_class_balance_at_equal_training(table, method, share):
+    recipe = make_recipe(making.settings(table), {"debias.method": method, "train.batch_size": 20})
+    faces = open_faces(recipe)
+    rows = np.concatenate([np.flatnonzero(faces.labels == 0), np.flatnonzero(faces.labels)[:20]])
+    feed = debias.make_feed(recipe, faces, rows, faces.store.crops, np.eye(2)[faces.labels])
+    assert feed.rows.size == 100
+    assert debias.learned_prior(feed)[1] == pytest.approx(share, abs=0.04)
+
+
+def test_augment_rare_draws_rare_faces_more_and_augments_only_them(table):
+    changes = {"debias.method": "augment_rare", "vae": {}, "train.augment": 0}
+    recipe = make_recipe(making.settings(table), changes)
+    faces, rows = open_faces(recipe), np.arange(160)
+    feed = debias.make_feed(
+        recipe, faces, rows, faces.store.crops, np.eye(2)[faces.labels], 1.0 * rows
+    )
+    assert (feed.rows >= 120).mean() == pytest.approx(0.4, abs=0.06)
+    changed = (feed.batch(0)[0] != faces.store.crops[feed.rows[0]]).any(axis=(1, 2, 3))
+    assert changed.tolist() == (feed.rows[0] >= 120).tolist()
+    assert len(train(making.settings(table), changes)[0].history["kl"]) == 3
+
+
+def test_prior_correction_is_chosen_within_its_budget():
+    # Odds of 0.55 : 0.45 flip from strength 0.091 on, and 0.8 : 0.2 from 0.631 on.
+    probabilities = np.array([[0.99, 0.01]] * 85 + [[0.8, 0.2]] * 12 + [[0.55, 0.45]] * 3)
+    labels = np.array([0] * 95 + [1] * 5)
+    assert prior.choose_strength(probabilities, labels, np.array([0.9, 0.1]), 0.02) == 0.1
+    assert prior.choose_strength(probabilities, labels, np.array([0.9, 0.1]), 0.1) == 0.65
+
+
+def toy_fit(job, poisoned_from=99, **settings):
+    keras.utils.set_random_seed(0)
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(2, "softmax")])
+    inputs = np.array([[1], [1], [np.nan]], "float32")
+    # Row 1 is for validation and contradicts row 0, so its loss rises from the start.
+    feed = Feed((inputs, np.eye(2, dtype="float32")[[0, 1, 0]]), lambda _: np.array([0]), 1)
+    feed.plan = lambda _: np.array([2 if len(seen) >= poisoned_from else seen.append(0) or 0])
+    seen = []
+    settings = Train(epochs=9, learning_rate=0.1, schedule="constant", **settings)
+    return model, fit(model, feed, np.array([1]), settings, job)
+
+
+def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path):
+    with pytest.raises(InputError, match=r"not finite in epoch 3.*checkpoint\.npz"):
+        toy_fit(Job(folder=tmp_path), poisoned_from=2)
+    resumed, unbroken = toy_fit(Job(folder=tmp_path)), toy_fit(Job())
+    assert resumed[1] == unbroken[1]
+
+
+def test_early_stopping_restores_the_best_epoch():
+    model, history = toy_fit(Job(), patience=2)
+    assert len(history["loss"]) == 3
+    assert -np.log(model.predict_on_batch(np.ones((1, 1)))[0, 1]) == pytest.approx(
+        history["val_loss"][0]
+    )
