@@ -156,7 +156,8 @@ def test_fer_plus_majority_and_vote_shares(tmp_path):
     assert read(tmp_path)["label"].tolist() == [*["happiness"] * 3, "neutral", "anger"]
     write(
         tmp_path / "fer2013new.csv",
-        "Usage,Image name,neutral,happiness,surprise,sadness,anger,disgust,fear,contempt,unknown,NF",
+        "Usage,Image name,neutral,happiness,surprise,sadness,anger,disgust,fear,contempt,"
+        "unknown,NF",
         "Training,fer9.png,1,1,1,0,0,0,0,4,3,0",  # 4 of 7 once the single votes are dropped
         "Training,fer3.png,5,0,0,5,0,0,0,0,0,0",
         "Training,,0,0,0,0,0,0,0,0,0,10",

@@ -21,8 +21,8 @@ def folded(benchmark_data):
 
 @pytest.fixture(scope="module")
 def pixels(benchmark_data):
-    files = [benchmark_data("fairface") / f"val/{n}.jpg" for n in (1, 2, 3)]
-    return np.stack([images.resize(images.decode(file), 160, False) for file in files])
+    # The graph takes one image at a time.
+    return images.resize(images.decode(benchmark_data("fairface") / "val/1.jpg"), 160, False)[None]
 
 
 def assert_matches_tensorflow(path, pixels):
