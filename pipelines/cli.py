@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from fairface_tf.errors import InputError
+from fairface_tf.memory import keep_freed_memory
 
 STEPS = (
     "run",
@@ -38,6 +39,9 @@ def main(argv: list[str]) -> int:
     # Intermixed, so that key=value may come after --out as well as before.
     args = choices.choices[argv[0]].parse_intermixed_args(argv[1:])
     _set_up_logging()
+    # TensorFlow leaves oneDNN off on AMD processors, where it too trains up to twice as fast.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    keep_freed_memory()
     try:
         return int(steps[argv[0]].run(args))
     except InputError as error:
@@ -58,7 +62,7 @@ def main_for(step: str) -> None:
 def add_settings(parser: argparse.ArgumentParser, first: str, out: str) -> None:
     """The arguments of `STEP RECIPE|SOURCE [key=value ...] --out FOLDER`."""
     helps = {
-        "recipe": "a YAML file, or demo, smile, smile_paper, expression or expression_paper",
+        "recipe": "a YAML file, or a bundled recipe such as demo, smile or expression",
         "source": "a data set's folder, a folder of class folders, a CSV table or tfds:NAME",
     }
     parser.add_argument(first, metavar=first.upper(), help=helps[first])

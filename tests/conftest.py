@@ -1,6 +1,7 @@
 import os
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # as the steps do
 os.environ.setdefault("HF_HUB_OFFLINE", "1")
 
 import hypothesis

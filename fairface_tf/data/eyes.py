@@ -13,7 +13,7 @@ _SIDE = 64
 _TEMPLATE = geometry.template(32, (31.5, 47.3))
 _REACH = 9
 _WINDOW = np.s_[31 - _REACH : 32 + _REACH, 16 - _REACH : 17 + _REACH]
-_SPOTS = np.stack(np.mgrid[_WINDOW][::-1], axis=-1).reshape(-1, 2)
+_SPOTS = np.mgrid[_WINDOW][::-1].reshape(2, -1).T
 # These weights were tuned on the first 2,000 rows of MTFL; benchmarks.landmarks scores the rest.
 _CUE_WEIGHTS = np.array([2.3, 1.1, 0.75, 0.5, 0.4, 0.4])
 _PULL, _STIFFNESS = np.array([0.32, 0.41]), np.array([0.14, 0.06])

@@ -52,7 +52,7 @@ class Feed(keras.callbacks.Callback):
         """
         super().__init__()
         self.arrays, self.plan, self.seed = tuple(arrays), plan, seed
-        self.augmentation = augmentation
+        self.augmentation = np.asarray(augmentation)
         rows = plan(np.random.default_rng(seed))
         self.batch_size = min(batch_size, len(rows))
         self.steps = -(-len(rows) // self.batch_size)
@@ -67,7 +67,7 @@ class Feed(keras.callbacks.Callback):
     def batch(self, step: int) -> tuple[Any, ...]:
         rows = self.rows[step]
         inputs, *rest = gather(self.arrays, rows)
-        strength = self.augmentation[rows] if np.ndim(self.augmentation) else self.augmentation
+        strength = self.augmentation[rows] if self.augmentation.ndim else self.augmentation
         rng = np.random.default_rng([self.seed, self.epoch, 1 + step])
 
         def varied(array: np.ndarray) -> np.ndarray:

@@ -25,7 +25,8 @@ SETS = ("smile", "diversity", "expression")
 def make(name: str) -> tuple[pd.DataFrame, np.ndarray]:
     """The table and pictures of one of SETS; the same on every call."""
     rng = np.random.default_rng(SETS.index(name))
-    rows, pictures = [], []
+    rows: list[tuple[str, ...]] = []
+    pictures = []
     for split, count in {"train": 1600, "validation": 400, "test": 600}.items():
         for _ in range(count):
             skewed = split != "test"

@@ -39,7 +39,7 @@ class FairfaceTfStore(tfds.core.GeneratorBasedBuilder):
 
     def _info(self) -> tfds.core.DatasetInfo:
         features = {
-            "image": tfds.features.Image(shape=self._crops[0].shape),
+            "image": tfds.features.Image(shape=np.shape(self._crops[0])),
             "label": tfds.features.ClassLabel(names=list(self._listing.class_order)),
             **{name: tfds.features.Text() for name in self._texts},
         }

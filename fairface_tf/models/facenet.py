@@ -86,6 +86,9 @@ def _conv(
     x: KerasTensor, name: str, filters: int, stride: int = 1, padding: str = "same"
 ) -> KerasTensor:
     kernel = int(name[-3]), int(name[-1])
+    if max(kernel) > x.shape[1]:
+        # oneDNN's gradient is ten times slower when it has to pad a map narrower than the kernel.
+        x, padding = layers.ZeroPadding2D((kernel[0] // 2, kernel[1] // 2))(x), "valid"
     return layers.Conv2D(filters, kernel, stride, padding, activation="relu", name=name)(x)
 
 

@@ -39,6 +39,10 @@ def load_settings(name: str | Path, overrides: Sequence[str] = ()) -> dict[str, 
     if not isinstance(settings, dict):
         raise InputError(f"{name} is not a recipe: it should hold keys such as 'data:'.")
     settings = {key: value for key, value in settings.items() if key not in RUN_KEYS}
+    if (base := settings.pop("extends", None)) is not None:
+        if str(base) not in bundled or Path(base).is_file():
+            raise InputError(f"extends: '{base}' is not a bundled recipe.")
+        settings = override(load_settings(base), dict(dotted(settings)))
     return override(settings, parse_overrides(overrides))
 
 

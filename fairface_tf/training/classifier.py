@@ -94,7 +94,8 @@ def train_classifier(
     if recipe.debias.method == "augment_rare":
         rarity = _rarity(recipe, faces, split, job.part("scouting"))
     classifier = _untrained(recipe, faces, split.train, targets, diversity)
-    model, inputs = classifier.on_inputs(mirror=False), classifier.inputs
+    model = classifier.on_inputs(mirror=False)
+    inputs: Any = classifier.inputs
     if recipe.vae:
         extractor = classifier.backbone.extractor([classifier.tap], classifier.shape)
         trunk = keras.Model(classifier.head.input, classifier.head.get_layer(HIDDEN).output)

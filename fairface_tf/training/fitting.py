@@ -49,6 +49,8 @@ def fit(
         loss=None if isinstance(model, DBVAE) else loss,
         metrics=keras.tree.map_structure(lambda _: ["accuracy"], targets),
         steps_per_execution=min(feed.steps, 8),
+        # On a CPU, XLA speeds up large dense layers by fusing the update, and slows convolutions.
+        jit_compile=True if _large_and_dense(model) else "auto",
     )
     patience = settings.patience if len(validation) else None
     state = Checkpoint(model, job.folder and job.folder / "checkpoint.npz", patience)
@@ -78,6 +80,11 @@ def fit(
     if state.best:
         model.set_weights(state.best)
     return state.history
+
+
+def _large_and_dense(model: keras.Model) -> bool:
+    shapes = [weight.shape for weight in model.weights]
+    return all(len(shape) < 4 for shape in shapes) and sum(map(np.prod, shapes)) > 2e6
 
 
 def _optimizer(settings: Train, steps_per_epoch: int) -> keras.Optimizer:

@@ -110,7 +110,9 @@ def _task(
     splits = [split for split in splits if len(split.test)]
     trained_on = seeded.model_dump(exclude={"compare", "report", "also"})
     key = digest(trained_on, faces.key, weights, diversity_key(diversity), splits[0].test)
-    return Task(name, seeded, splits, diversity and diversity.path, out / "trials" / f"{key}.npz")
+    return Task(
+        name, seeded, splits, diversity.path if diversity else None, out / "trials" / f"{key}.npz"
+    )
 
 
 def _prepare_features(

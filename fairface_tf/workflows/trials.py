@@ -17,6 +17,7 @@ from joblib import cpu_count
 from fairface_tf.data.faces import Faces
 from fairface_tf.data.splits import Split
 from fairface_tf.files import atomic
+from fairface_tf.memory import keep_freed_memory
 from fairface_tf.progress import track
 from fairface_tf.recipes import Recipe, schema
 from fairface_tf.workflows.diversity_run import load_diversity
@@ -78,6 +79,7 @@ def _start_worker() -> None:
     tf.config.threading.set_intra_op_parallelism_threads(1)
     tf.config.threading.set_inter_op_parallelism_threads(1)
     tf.get_logger().setLevel(logging.ERROR)
+    keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def end_with_parent() -> None:

@@ -22,10 +22,10 @@ def read(folder: Path) -> Listing | None:
     if attributes.suffix == ".csv":
         rows = read_table(attributes, ["image_id"])
     else:
-        _, names, *lines = [*read_words(attributes), [], []]
-        rows = words_table(
-            attributes, [w for w in lines if w], ["image_id", *map(column_key, names)]
-        )
+        # A line with the count, a line of names, then the faces.
+        lines = read_words(attributes)
+        names = [column_key(name) for header in lines[1:2] for name in header]
+        rows = words_table(attributes, lines[2:], ["image_id", *names])
     answers = rows.columns.drop("image_id")
     rows[answers] = rows[answers].replace({"1": "yes", "-1": "no"})
     if partition := _find(folder, "list_eval_partition"):

@@ -34,7 +34,8 @@ def read(name: str, image_key: str) -> Listing:
     decoders: Any = tfds.decode.SkipDecoding()
     for part in reversed(image_key.split("/")):
         decoders = {part: decoders}
-    rows, encoded = [], []
+    rows: list[dict[str, str]] = []
+    encoded = []
     for split in builder.info.splits:
         for example in map(_flatten, tfds.as_numpy(builder.as_dataset(split, decoders=decoders))):
             row = {column_key(key): _text(example[key], scalars[key]) for key in scalars}
@@ -54,7 +55,7 @@ def stay_local() -> None:
 
 
 def _flatten(nested: Any, prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in nested.items():
         flat |= (
             _flatten(value, f"{prefix}{key}/") if hasattr(value, "items") else {prefix + key: value}

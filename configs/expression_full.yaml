@@ -1,0 +1,16 @@
+# `expression` at full size, for a GPU: all of FaceNet's middle at its own resolution, for longer.
+# Its score has not been measured.
+#   python -m pipelines run expression_full --out runs/expression_full
+extends: expression
+data:
+  size: 160
+backbone:
+  size: 160
+  fine_tune: all
+head:
+  taps: [{layer: block17_10, grid: 2}]
+train:
+  epochs: 30
+  batch_size: 128
+  weight_decay: 0.05
+  augment: 1
