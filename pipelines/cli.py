@@ -3,12 +3,11 @@
 import argparse
 import importlib
 import logging
-import os
 import sys
 from pathlib import Path
 
 from fairface_tf.errors import InputError
-from fairface_tf.memory import keep_freed_memory
+from fairface_tf.process import set_up_process
 
 STEPS = (
     "run",
@@ -39,9 +38,7 @@ def main(argv: list[str]) -> int:
     # Intermixed, so that key=value may come after --out as well as before.
     args = choices.choices[argv[0]].parse_intermixed_args(argv[1:])
     _set_up_logging()
-    # TensorFlow leaves oneDNN off on AMD processors, where it too trains up to twice as fast.
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    keep_freed_memory()
+    set_up_process()
     try:
         return int(steps[argv[0]].run(args))
     except InputError as error:
@@ -71,10 +68,6 @@ def add_settings(parser: argparse.ArgumentParser, first: str, out: str) -> None:
 
 
 def _set_up_logging() -> None:
-    # TensorFlow reads these on import, and is otherwise loud about CPU flags and absent GPUs.
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
-    logging.getLogger("tensorflow").addFilter(lambda record: record.levelno >= logging.ERROR)
     log = logging.getLogger("fairface_tf")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)

@@ -1,14 +1,14 @@
 import os
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # as the steps do
-os.environ.setdefault("HF_HUB_OFFLINE", "1")
-
 import hypothesis
 import pytest
 
 from fairface_tf.locations import data_root
+from fairface_tf.process import set_up_process
 from tests import making
+
+set_up_process()
+os.environ.setdefault("HF_HUB_OFFLINE", "1")
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None

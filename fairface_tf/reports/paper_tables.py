@@ -79,7 +79,7 @@ def expression_section(comparison: Comparison, sizes: pd.Series) -> Section:
     for name in comparison.variants:
         recall = classes["recall", name]
         per_class[name], per_class[f"{name} variance"] = recall, classes["recall_variance", name]
-        slope, intercept = np.polyfit(sizes, recall, 1)
+        slope, intercept = np.polyfit(sizes, recall, 1) if np.ptp(sizes) else (0.0, recall.mean())
         lines.append(
             {"variant": name, "slope per 10,000 faces": 1e4 * slope, "intercept": intercept}
         )

@@ -1,6 +1,5 @@
 """Runs the trainings of a comparison, one per core, and keeps each one's test predictions."""
 
-import logging
 import multiprocessing
 import os
 import signal
@@ -17,7 +16,7 @@ from joblib import cpu_count
 from fairface_tf.data.faces import Faces
 from fairface_tf.data.splits import Split
 from fairface_tf.files import atomic
-from fairface_tf.memory import keep_freed_memory
+from fairface_tf.process import set_up_process
 from fairface_tf.progress import track
 from fairface_tf.recipes import Recipe, schema
 from fairface_tf.workflows.diversity_run import load_diversity
@@ -69,6 +68,7 @@ def run_tasks(tasks: Sequence[Task]) -> None:
 
 
 def _start_worker() -> None:
+    set_up_process()
     import cv2
     import tensorflow as tf
     from threadpoolctl import threadpool_limits
@@ -78,8 +78,6 @@ def _start_worker() -> None:
     cv2.setNumThreads(1)
     tf.config.threading.set_intra_op_parallelism_threads(1)
     tf.config.threading.set_inter_op_parallelism_threads(1)
-    tf.get_logger().setLevel(logging.ERROR)
-    keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def end_with_parent() -> None:
