@@ -11,14 +11,8 @@ backbone:
   size: 96
   fine_tune: 64  # everything above the stem
 head:
-  taps: [{layer: block17_5, grid: 2}]
   dropout: 0.2
   prior_correction: auto
-train:
-  epochs: 5
-  batch_size: 32
-  learning_rate: 0.0003
-  augment: 0.7
 compare:
   seeds: 3
   metric: balanced_accuracy

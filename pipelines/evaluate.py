@@ -91,7 +91,8 @@ def print_diversity(folder: Path) -> None:
 
     metrics = RunFolder(folder).metrics()
     for head in ("race", "gender"):
-        print_line(f"\nThe {head} head")
+        print()
+        print_line(f"The {head} head")
         print_metrics(metrics[head])
         auc = [
             f"{name} {value:.3f}" for name, value in metrics[head]["auc_by_class"].items() if value

@@ -14,12 +14,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from fairface_tf.errors import InputError
+    from fairface_tf.folders import refuse_run
     from fairface_tf.reports.terminal import print_line
     from fairface_tf.serving.predict import predict_photos
     from fairface_tf.tables import write_table
+    from fairface_tf.workflows.run_folder import PREDICTIONS, REJECTED
 
     if args.out.is_dir() or args.out.suffix.lower() != ".csv":
         raise InputError(f"--out should name a .csv file; got {args.out}.")
+    if args.out.name in (PREDICTIONS, REJECTED):
+        refuse_run(args.out.parent)
     table = predict_photos(args.export, args.inputs)
     write_table(args.out, table)
     for status, files in table.groupby("status")["file"]:

@@ -18,7 +18,8 @@ def run(args: argparse.Namespace) -> int:
 
     results = {out: run_recipe(recipe, out) for out, recipe in recipes.items()}
     for out, (metrics, notes) in reversed(results.items()):
-        print_line(f"\n{out}: {recipes[out].task}, debias.method={recipes[out].debias.method}")
+        print()
+        print_line(f"{out}: {recipes[out].task}, debias.method={recipes[out].debias.method}")
         print_metrics(metrics)
         for line in [*notes, f"Export: {out / 'export'}", f"Report: {out / 'report.html'}"]:
             print_line(line)

@@ -78,3 +78,9 @@ def test_a_mistake_is_one_line_and_status_2(arguments, message, tmp_path):
     assert result.returncode == 2
     assert message in line
     assert not (tmp_path / "out").exists()
+
+
+def test_a_recipe_file_can_extend_a_bundled_one(tmp_path):
+    (tmp_path / "mine.yaml").write_text("extends: expression\ndata:\n  source: mine\n")
+    data = load_recipe(tmp_path / "mine.yaml").data
+    assert (data.source, data.size) == ("mine", 96)

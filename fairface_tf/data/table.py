@@ -74,7 +74,9 @@ def build_table(
     if votes:
         counts = ballots[classes].to_numpy(np.float32)
         shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
-    boxes = np.stack([to_numbers(listed.get(name, rows["file"].str[:0])) for name in BOX], axis=1)
+    # As one column, so that a decimal comma in any of the four tells how to read the others.
+    corners = listing.rows.reindex(columns=BOX, fill_value="").astype(str)
+    boxes = to_numbers(pd.concat([corners[name] for name in BOX]).rename("box")).reshape(4, -1).T
     return Table(rows, _groups(listed, groups), classes, boxes, shares)
 
 
@@ -89,7 +91,9 @@ def _column(listed: pd.DataFrame, name: str, setting: str) -> pd.Series:
 def _class_names(labels: pd.Series, smile: bool) -> pd.Series:
     name = str(labels.name).split("/")[-1]
     about_smiles = "smil" in name or (smile and name == "label")
-    if (flags := to_flags(labels)) is not None:
+    # Among yes/no answers these can only mean that there is none.
+    unanswered = labels.str.casefold().isin(["na", "n/a", "#n/a", "nan", "null", "none", "?", "-"])
+    if (flags := to_flags(labels.mask(unanswered, ""))) is not None:
         no, yes = SMILE_CLASSES if about_smiles else (f"not_{name}", name)
         return flags.map({False: no, True: yes}).fillna("").astype(str)
     # "Smile" and "non smile", in any of their usual spellings.
@@ -114,7 +118,7 @@ def _split_names(splits: pd.Series) -> pd.Series:
     names = splits.str.casefold().map({**SPLIT_NAMES, "": ""})
     if names.isna().any():
         odd = splits[names.isna()].iloc[0]
-        raise InputError(f"The split '{odd}' is none of train, validation and test.")
+        raise InputError(f"The split {odd!r} is none of train, validation and test.")
     return names.astype(str)
 
 

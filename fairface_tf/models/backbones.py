@@ -16,8 +16,8 @@ from fairface_tf.recipes.schema import Tap
 
 POOLED = Tap(layer="avgpool")
 _FACENET_MID = [
-    Tap(layer="block17_5", grid=4),
     Tap(layer="block17_5", grid=2),
+    Tap(layer="block17_5", grid=4),
     Tap(layer="block17_10", grid=2),
 ]
 _FACENET_POOLED = [POOLED, Tap(layer="block8_3"), Tap(layer="block17_5")]

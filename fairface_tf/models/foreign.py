@@ -3,10 +3,14 @@
 from pathlib import Path
 
 import keras
+import numpy as np
 from keras import layers
 
 from fairface_tf.errors import InputError
 from fairface_tf.models.saved import load_model
+
+_MEANS, _SPREADS = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+_IMAGENET = (1 / 255 / _SPREADS).tolist(), (-_MEANS / _SPREADS).tolist()
 
 
 def from_file(path: Path, size: int) -> keras.Model:
@@ -41,7 +45,8 @@ def from_hub(preset: str, size: int) -> keras.Model:
     mid = stages[-2] if len(stages) > 1 and len(model.output.shape) == 4 else model.output
     inner = keras.Model(model.input, {"mid": mid, "last": model.output})
     pixels = keras.Input((size, size, 3))
-    scale, offset = converter.scale or 1.0, converter.offset or 0.0
+    # Some presets, DINOv2 among them, come without a converter and expect ImageNet's scaling.
+    scale, offset = (converter.scale or 1.0, converter.offset or 0.0) if converter else _IMAGENET
     images = layers.Rescaling(scale, offset)(pixels)
     return _named(pixels, **inner(keras.tree.map_structure(lambda _: images, model.input)))
 

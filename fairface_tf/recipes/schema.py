@@ -138,7 +138,7 @@ class Report(Settings):
 
 # What `train` holds unless a recipe says otherwise, by what there is to train.
 _HEAD_ONLY = {"epochs": 20, "optimizer": "sgd", "learning_rate": 2e-4, "weight_decay": 10.0}
-_FINE_TUNING = {"epochs": 4, "batch_size": 32, "learning_rate": 1e-4, "augment": 1.0}
+_FINE_TUNING = {"epochs": 5, "batch_size": 32, "learning_rate": 3e-4, "augment": 0.7}
 _FROM_SCRATCH = {"epochs": 30, "learning_rate": 3e-3, "weight_decay": 0.05, "augment": 1.0}
 _DIVERSITY_HEADS = {"epochs": 8, "batch_size": 128, "learning_rate": 1e-3, "weight_decay": 5.0}
 

@@ -13,8 +13,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 
-from fairface_tf.errors import InputError
 from fairface_tf.files import atomic, write_text
+from fairface_tf.folders import make_folder
 from fairface_tf.reports.cells import Cell, as_cells, flatten
 from fairface_tf.reports.style import DPI, styled
 from fairface_tf.tables import write_table
@@ -72,13 +72,6 @@ def write_page(
         title=title, finding=finding, notes=notes, headlines=headlines or {}, sections=parts
     )
     write_text(folder / "report.html", page)
-
-
-def make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except (FileExistsError, NotADirectoryError, PermissionError) as error:
-        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
 
 
 def _remove_earlier_page(folder: Path) -> None:

@@ -11,6 +11,7 @@ from fairface_tf.errors import InputError
 from fairface_tf.fairness import FairnessReport
 from fairface_tf.fairness.groupings import MISSING
 from fairface_tf.fairness.inputs import MAX_CLASSES, encode_outcomes, natural_order
+from fairface_tf.folders import locked, refuse_run
 from fairface_tf.reports.fairness_page import write_report
 from fairface_tf.reports.page import Section
 from fairface_tf.tables import (
@@ -87,7 +88,9 @@ def evaluate_table(
         sections.append(_rejected(empty[~usable], groups, usable))
     details = {"rows_left_out": left_out}
     title = f"Fairness report: {path.name}"
-    write_report(report, out, title=title, notes=notes, sections=sections, details=details)
+    refuse_run(out)
+    with locked(out):
+        write_report(report, out, title=title, notes=notes, sections=sections, details=details)
     return report, notes
 
 

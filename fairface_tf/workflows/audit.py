@@ -9,14 +9,14 @@ from scipy.stats import contingency
 
 from fairface_tf.data.alignment import MISSES
 from fairface_tf.data.faces import Faces, require_usable
-from fairface_tf.errors import InputError
 from fairface_tf.fairness.groupings import make_groupings
 from fairface_tf.files import write_json
+from fairface_tf.folders import locked, refuse_run
 from fairface_tf.recipes import Recipe
 from fairface_tf.reports import Section, write_page
 from fairface_tf.tables import write_table
 from fairface_tf.workflows.diversity_run import diversity_for, load_diversity
-from fairface_tf.workflows.run_folder import CONFIG, REJECTED, locked
+from fairface_tf.workflows.run_folder import REJECTED
 from fairface_tf.workflows.sources import open_faces
 
 FORMAT_VERSION = 1
@@ -31,8 +31,7 @@ _CAPTIONS = {
 
 def audit(recipe: Recipe, out: Path) -> tuple[str, dict[str, pd.DataFrame]]:
     """Writes audit.json, report.html, rejected.csv and leaks.csv; gives the finding and tables."""
-    if (out / CONFIG).exists():
-        raise InputError(f"{out} is a run, whose report this would replace. Choose another --out.")
+    refuse_run(out)
     faces = open_faces(recipe, to_train=False)
     with locked(out):
         write_table(out / REJECTED, faces.rejected)

@@ -10,11 +10,12 @@ import pandas as pd
 from fairface_tf.data.faces import Faces
 from fairface_tf.errors import InputError
 from fairface_tf.fairness import FairnessReport
+from fairface_tf.folders import locked, refuse_run
 from fairface_tf.reports import Section, write_report
 from fairface_tf.tables import column_key, read_table, to_numbers
 from fairface_tf.workflows.diversity_run import diversity_key, find_diversity, load_diversity
 from fairface_tf.workflows.latent_space import latent_section
-from fairface_tf.workflows.run_folder import PREDICTIONS, RunFolder, locked
+from fairface_tf.workflows.run_folder import PREDICTIONS, RunFolder
 from fairface_tf.workflows.sources import open_faces
 
 
@@ -25,6 +26,8 @@ def evaluate_run(
     run = RunFolder(folder)
     if run.kind != "classifier":
         raise InputError(f"{folder} is a {run.kind} run. It wrote its report when it was trained.")
+    if out and out.resolve() != folder.resolve():
+        refuse_run(out)
     with locked(out or folder):
         record = run.training()
         data, classes = record["data"], record["classes"]

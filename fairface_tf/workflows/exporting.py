@@ -4,8 +4,9 @@ from pathlib import Path
 
 from fairface_tf.data.alignment import LANDMARKS
 from fairface_tf.errors import InputError
+from fairface_tf.folders import locked
 from fairface_tf.workflows.diversity_run import load_diversity
-from fairface_tf.workflows.run_folder import EXPORT, MODEL, RunFolder, locked
+from fairface_tf.workflows.run_folder import EXPORT, MODEL, RunFolder
 
 
 def export_run(folder: Path) -> Path:

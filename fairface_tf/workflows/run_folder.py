@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from filelock import FileLock, Timeout
 
 from fairface_tf import __version__
 from fairface_tf.errors import InputError
 from fairface_tf.files import read_versioned, remove, write_json, write_text
+from fairface_tf.folders import CONFIG, LOCK, locked
 from fairface_tf.recipes import Recipe, load_recipe
 from fairface_tf.recipes.loading import dotted, parse_yaml
 
 FORMAT_VERSION = 1
-CONFIG, MODEL, PREDICTIONS = "config.yaml", "model.keras", "predictions.csv"
+MODEL, PREDICTIONS = "model.keras", "predictions.csv"
 METRICS, REPORT, EXPORT = "metrics.json", "report.html", "export"
 REJECTED, DBVAE_MODEL = "rejected.csv", "dbvae.keras"
 _TRAINING, _CHECKPOINTS = "training.json", "checkpoints"
@@ -39,7 +39,7 @@ _FREE = {
     "comparison": ("compare", "report", "also"),
     "diversity": ("compare", "report", "also", "head", "vae", "train", "debias"),
 }
-_BARE = (CONFIG, REJECTED, ".lock")
+_BARE = (CONFIG, REJECTED, LOCK)
 _LIBRARIES = ("tensorflow", "keras", "numpy", "opencv-python-headless", "pillow")
 
 
@@ -88,18 +88,6 @@ class RunFolder:
         yield record
         write_json(self.path / _TRAINING, record)
         remove(self.path / _CHECKPOINTS)
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Keeps other processes out of a folder. The same process may enter again."""
-    path.mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(path.resolve() / ".lock", is_singleton=True).acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"Another process is working in {path}. Wait for it to end.") from None
-    with held:
-        yield
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """From a recipe to its faces and splits."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,11 @@ def open_faces(recipe: Recipe, *, to_train: bool = True) -> Faces:
     # Groups too many for a report are refused now, not after training.
     make_groupings(table.groups, len(table.rows))
     crop = CropSettings(data.size, data.grey, data.aligned or listing.aligned)
+    if not to_train and listing.aligned and listing.pixels is not None:
+        # No model is waiting for a size, so ready crops keep theirs unless one was asked for.
+        side, _, channels = max(np.shape(each) for each in listing.pixels)
+        native: dict[str, Any] = {"size": side, "grey": channels == 1}
+        crop = replace(crop, **{k: v for k, v in native.items() if k not in data.model_fields_set})
     return load_faces(listing, table, crop)
 
 
@@ -49,6 +54,9 @@ def open_diversity_faces(recipe: Recipe) -> Faces:
                 f"diversity.{key}: {settings.source} has no column '{getattr(settings, key)}'."
             )
     table = build_table(listing, settings.race, [settings.race, settings.gender])
+    for column, values in table.groups.items():
+        if values[values != ""].nunique() < 2:
+            raise InputError(f"The diversity classifier needs two or more values in '{column}'.")
     unlabelled = (table.groups[settings.gender] == "") & (table.rows["reason"] == "")
     table.rows.loc[unlabelled, "reason"] = "no label"
     crop = CropSettings(recipe.data.size, recipe.data.grey, settings.aligned or listing.aligned)
@@ -108,12 +116,13 @@ def report_losses(faces: Faces, out: Path) -> None:
     write_table(out / REJECTED, faces.rejected)
     losses = faces.losses
     for what in ("rejected", "no face found"):
-        lost = losses[losses[what] > 0]
+        # A diversity set's label is also its first group column.
+        lost = losses[losses[what] > 0].drop_duplicates(["value", "listed", what], keep="last")
         parts = [
             f"{row['column']} {row['value']}: {row[what]} of {row['listed']}"
             for _, row in lost.iterrows()
         ]
         if parts:
-            log.info("%s - %s", what.capitalize(), "; ".join(parts[:12]))
+            log.info("%s - %s", what.capitalize(), "; ".join(parts))
     if len(faces.rejected):
         log.info("%s lists them; the first is %r (%s).", out / REJECTED, *faces.rejected.iloc[0])

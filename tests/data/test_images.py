@@ -1,4 +1,5 @@
 import io
+import os
 import resource
 import struct
 import subprocess
@@ -95,6 +96,7 @@ def test_limits_are_enforced_without_reading_the_pixels(tmp_path):
     result = subprocess.run(
         [sys.executable, "-c", code, tmp_path],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (400 * 2**20,) * 2),
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # Each thread reserves memory.
         capture_output=True,
         text=True,
         check=True,

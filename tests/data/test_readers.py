@@ -126,7 +126,7 @@ def test_utkface_with_its_odd_names(tmp_path):
 def test_faces_of_the_world_uses_its_boxes(tmp_path):
     header = "image_name, bbox_x, bbox_y, bbox_width, bbox_height, Gender, Smile"
     photos(tmp_path, "train/im_1.jpg", "valset/im_1.jpg")
-    write(tmp_path / "gender_fex_trset.csv", header, "im_1.jpg,8,9,24,24,0,1", end="\r\n")
+    write(tmp_path / "gender_fex_trset.csv", header, "im_1.jpg,8,9,24,24,0.0,1.0", end="\r\n")
     write(tmp_path / "gender_fex_valset.csv", header, "im_1.jpg,0,0,48,48,2,0", end="\r\n")
     faces = faces_of(tmp_path)
     assert faces.rows["file"].tolist() == ["train/im_1.jpg", "valset/im_1.jpg"]
@@ -198,6 +198,20 @@ def test_tables_as_people_save_them(
     assert table.rows["label"].tolist() == SMILES * 5
     assert table.groups["site"].tolist() == ["NA", "None", "North", "North", "North"] * 2
     assert table.boxes[:, 0].tolist() == [1.5] * 10
+
+
+def test_a_missing_answer_is_not_a_third_class(tmp_path):
+    rows = read(
+        write(tmp_path / "t.csv", "file,smile", "a,1", "b,\N{MINUS SIGN}1", "c,NA", "d,n/a")
+    )
+    assert rows["label"].tolist() == [*SMILES, "", ""]
+    assert rows["reason"].tolist() == ["", "", "no label", "no label"]
+
+
+def test_an_ambiguous_box_is_refused_with_its_line(tmp_path):
+    path = write(tmp_path / "t.csv", "file;label;box_x;box_width", "a;1;10,5;80", "b;0;7;1.200")
+    with pytest.raises(InputError, match=r"Line 3.*'1\.200' is ambiguous"):
+        read(path)
 
 
 @pytest.mark.parametrize(

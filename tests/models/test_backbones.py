@@ -55,7 +55,7 @@ def test_the_head_has_the_papers_number_of_weights():
 
 def test_a_keras_hub_preset(tmp_path):
     hub = pytest.importorskip("keras_hub", reason="the hub extra is not installed")
-    model = hub.models.ResNetBackbone([4], [3], [4, 8], [1, 1], [1, 2], "basic_block")
+    model = hub.models.ResNetBackbone([64], [3], [64, 64], [1, 1], [1, 2], "basic_block")
     model.save_to_preset(str(tmp_path))
     hub.layers.ResNetImageConverter(scale=1 / 255).save_to_preset(str(tmp_path))
     backbone = load_backbone(Backbone(name=f"hub:{tmp_path}", size=40))

@@ -86,7 +86,7 @@ def test_audit_finds_skew_and_leaks(tmp_path, backbone_file, step):
 def test_audit_finds_fer2013s_test_images_that_repeat_training_images(
     benchmark_data, tmp_path, step
 ):
-    assert step("audit", benchmark_data("fer2013"), "data.size=16", "--out", tmp_path)[0] == 0
+    assert step("audit", benchmark_data("fer2013"), "--out", tmp_path)[0] == 0
     result = json.loads((tmp_path / "audit.json").read_text())
     (repeats,) = [
         e["size"] for e in result["leaks"] if (e["split"], e["repeats split"]) == ("test", "train")

@@ -12,7 +12,7 @@ import keras
 import numpy as np
 import pytest
 
-from fairface_tf.workflows.run_folder import locked
+from fairface_tf.folders import locked
 from tests import making
 
 
@@ -87,6 +87,38 @@ def test_a_run_broken_at_every_step_ends_with_the_weights_of_an_unbroken_one(
     ]
     for resumed, unbroken in zip(*(model.get_weights() for model in models), strict=True):
         assert np.array_equal(resumed, unbroken)
+
+
+def test_a_killed_comparison_leaves_no_worker_and_resumes(table, backbone_file, tmp_path, step):
+    variants = {"short": {"train.epochs": 1}, "long": {"train.epochs": 60}}
+    settings = making.settings(table, backbone_file) | {
+        "compare": {"seeds": 2, "variants": variants}
+    }
+    command = [
+        "compare",
+        making.recipe_file(tmp_path / "r.yaml", settings),
+        "--out",
+        tmp_path / "o",
+    ]
+
+    def trials():
+        return {path: path.stat().st_mtime_ns for path in tmp_path.glob("o/trials/[!.]*")}
+
+    # The workers share its output pipe, so this returns only once they have ended too.
+    assert interrupt(start(*command), signal.SIGKILL, trials)[0] == -9
+    finished = trials()
+    assert 0 < len(finished) < 4
+    assert step(*command)[0] == 0
+    assert finished.items() < trials().items()
+
+
+def test_a_store_cut_short_is_not_read_and_is_prepared_again(table, tmp_path, step):
+    command = ["prepare", table, "data.aligned=true", "data.size=24", "--out", tmp_path]
+    assert step(*command)[0] == 0
+    assert finish(start(*command, largest_file=100_000))[0] == 2
+    assert step("audit", tmp_path, "--out", tmp_path / "audit")[0] == 2
+    assert step(*command)[0] == 0
+    assert np.array_equal(making.faces_of(tmp_path).store.crops, making.faces_of(table).store.crops)
 
 
 def test_a_second_process_is_kept_out_of_a_folder(recipe, tmp_path):

@@ -85,6 +85,19 @@ def test_other_settings_never_overwrite_a_run(run, recipe, step, tmp_path):
     assert step("run", recipe, "--out", tmp_path)[0] == 2
 
 
+def test_other_steps_never_overwrite_a_runs_files(run, table, step):
+    before = stamps(run)
+    for arguments in (
+        ["evaluate", run / "predictions.csv", "--out", run],
+        ["evaluate", run, "--out", run / "diversity"],
+        ["prepare", table, "--out", run],
+        ["audit", table, "--out", run],
+        ["predict", run / "export", table.parent, "--out", run / "predictions.csv"],
+    ):
+        status, printed = step(*arguments)
+        assert (status, "is a run" in printed, stamps(run)) == (2, True, before)
+
+
 def test_no_output_holds_an_images_estimated_race_or_gender(run, step):
     estimate, image = re.compile(r"Subgroup \d|Gender \d"), re.compile(r"img/\d+\.png")
     texts = [

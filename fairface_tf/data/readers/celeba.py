@@ -6,9 +6,10 @@ import pandas as pd
 
 from fairface_tf.data.readers.listing import Listing, decoded, read_words, words_table
 from fairface_tf.errors import InputError
-from fairface_tf.tables import column_key, read_table
+from fairface_tf.tables import FLAGS, column_key, read_table, value_key
 
 _IMAGES = ("img_align_celeba/img_align_celeba", "img_align_celeba", "Img/img_align_celeba")
+_ANSWERS = {key: "yes" if flag else "no" for key, flag in FLAGS.items()}
 _SPLITS = {"0": "train", "1": "validation", "2": "test"}
 
 
@@ -26,8 +27,8 @@ def read(folder: Path) -> Listing | None:
         lines = read_words(attributes)
         names = [column_key(name) for header in lines[1:2] for name in header]
         rows = words_table(attributes, lines[2:], ["image_id", *names])
-    answers = rows.columns.drop("image_id")
-    rows[answers] = rows[answers].replace({"1": "yes", "-1": "no"})
+    for name in rows.columns.drop("image_id"):
+        rows[name] = decoded(rows[name], _ANSWERS)
     if partition := _find(folder, "list_eval_partition"):
         rows["split"] = decoded(decoded(rows["image_id"], _by_image(partition)), _SPLITS)
     if identities := _find(folder, "identity_CelebA"):
@@ -56,4 +57,8 @@ def _by_image(path: Path) -> dict[str, str]:
         if path.suffix == ".csv"
         else words_table(path, read_words(path), ["image_id", "value"])
     )
-    return dict(zip(table["image_id"], table.drop(columns="image_id").iloc[:, 0], strict=True))
+    return dict(
+        zip(
+            table["image_id"].map(value_key), table.drop(columns="image_id").iloc[:, 0], strict=True
+        )
+    )

@@ -24,7 +24,7 @@ def read(folder: Path) -> Listing | None:
     rows = pd.DataFrame(
         {
             "file": [f"{PIXELS}#{number}" for number in range(len(table))],
-            "split": decoded(table["usage"].str.lower(), _SPLITS),
+            "split": decoded(table["usage"], _SPLITS),
             "emotion": decoded(
                 table["emotion"], dict(zip("0123456", _FER2013_CLASSES, strict=True))
             ),

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fairface_tf.errors import InputError
+from fairface_tf.tables import value_key
 
 BOX = ["box_x", "box_y", "box_width", "box_height"]
 # Columns with a fixed meaning. `reason` is why the reader could not use a row.
@@ -59,4 +60,4 @@ def words_table(path: Path, lines: list[list[str]], columns: Sequence[str]) -> p
 
 def decoded(codes: pd.Series, names: Mapping[str, str]) -> pd.Series:
     """Names for a publisher's codes. An unknown code is a missing value."""
-    return codes.map(names).fillna("").astype(str)
+    return codes.map({code: names.get(value_key(code), "") for code in codes.unique()}).astype(str)
