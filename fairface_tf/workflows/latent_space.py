@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from fairface_tf.models.dbvae import DBVAE
 
 _SHOWN = 12
+_FEWEST_AVERAGED = 10  # The mean of fewer faces could still be recognised.
 
 
 def save_latent_space(model: "DBVAE", faces: Faces, split: Split, out: Path) -> dict[str, Any]:
@@ -56,6 +57,8 @@ def latent_section(folder: Path, record: dict[str, Any], faces: Faces, galleries
     pictures, captions = [], []
     for number, name in enumerate(faces.classes[:_SHOWN]):
         rows = faces.usable[faces.labels[faces.usable] == number][: 1 if galleries else 100]
+        if not galleries and len(rows) < _FEWEST_AVERAGED:
+            continue
         rebuilt = keras.ops.convert_to_numpy(model.reconstruct(crops[rows]))
         pictures += [crops[rows].mean(axis=0), rebuilt.mean(axis=0)]
         captions += [name if galleries else f"mean {name}", "reconstructed"]
