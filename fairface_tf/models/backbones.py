@@ -80,7 +80,10 @@ class Backbone:
             for side, step in zip(sides, strides, strict=True)
         ]
         pooling = layers.MaxPooling2D if tap.pool == "max" else layers.AveragePooling2D
-        return features if window == [1, 1] else pooling(window, strides)(features)
+        # Named, since an automatic name may be one that a loaded network already has.
+        return (
+            features if window == [1, 1] else pooling(window, strides, name=f"tap_{tap}")(features)
+        )
 
 
 def load_backbone(settings: schema.Backbone, channels: int = 3) -> Backbone:

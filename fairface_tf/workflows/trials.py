@@ -1,5 +1,6 @@
 """Runs the trainings of a comparison, one per core, and keeps each one's test predictions."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -92,6 +93,7 @@ def _train(task: Task) -> None:
     from fairface_tf.training.classifier import train_classifier
     from fairface_tf.training.fitting import Job
 
+    gc.collect()  # The last task's model is held by reference cycles.
     key = data_key(task.recipe.data)
     if key not in _faces:
         _faces[key] = open_faces(task.recipe)
