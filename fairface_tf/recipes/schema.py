@@ -90,7 +90,7 @@ class Head(Settings):
     widths: list[Count] = []
     dropout: Share = 0.0
     prior_correction: Amount | Literal["auto"] = 0.0
-    accuracy_to_spend: Share = 0.04
+    accuracy_to_spend: Share = 0.025
 
 
 class Vae(Settings):
