@@ -64,6 +64,8 @@ def run(args: argparse.Namespace) -> int:
     notes: list[str] = []
     if args.source.is_dir():
         out = args.out or args.source
+        if given := [f"--{name}" for name in CSV_OPTIONS if getattr(args, name) is not None]:
+            raise InputError(f"{args.source} is a folder; {', '.join(given)} apply only to a CSV.")
         from fairface_tf.workflows.run_folder import RunFolder
 
         if RunFolder(args.source).kind == "diversity" and not (thresholds.limits() or args.out):
@@ -102,8 +104,6 @@ def print_diversity(folder: Path) -> None:
 
 
 def _from_run(args: argparse.Namespace) -> tuple["FairnessReport", list[str]]:
-    if given := [f"--{name}" for name in CSV_OPTIONS if getattr(args, name) is not None]:
-        raise InputError(f"{args.source} is a folder, and {', '.join(given)} apply only to a CSV.")
     from fairface_tf.workflows.evaluation import evaluate_run, run_notes
 
     report = evaluate_run(args.source, out=args.out, afr_weights=tuple(args.afr_weights))

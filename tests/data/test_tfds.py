@@ -32,7 +32,7 @@ def test_a_tfds_set_is_a_source(tmp_path, monkeypatch):
     stay_local()
     with pytest.raises(InputError, match="not prepared"):
         faces_of("tfds:drawn_faces")
-    DrawnFaces().download_and_prepare()
+    DrawnFaces(data_dir=tmp_path).download_and_prepare()
     with pytest.raises(InputError, match=r"data\.image_key.*photo"):
         faces_of("tfds:drawn_faces")
     faces = faces_of(

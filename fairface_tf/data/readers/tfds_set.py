@@ -1,5 +1,6 @@
 """`tfds:NAME`: a TensorFlow Datasets set that is already prepared in the TFDS data directory."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ def read(name: str, image_key: str) -> Listing:
 
     stay_local()
     try:
-        builder = tfds.builder(name)
+        # TFDS itself reads this variable only when it is first imported.
+        builder = tfds.builder(name, data_dir=os.environ.get("TFDS_DATA_DIR"))
     except (tfds.core.registered.DatasetNotFoundError, ValueError) as error:
         raise InputError(f"TFDS has no set '{name}'. Is TFDS_DATA_DIR right?") from error
     if not builder.is_prepared():
