@@ -53,6 +53,7 @@ def test_the_head_has_the_papers_number_of_weights():
     assert sum(np.prod(w.shape) for w in head.trainable_weights if w.name == "kernel") == 9_443_328
 
 
+@pytest.mark.filterwarnings("ignore:__array__ implementation")  # Keras 3.15, which the extra needs
 def test_a_keras_hub_preset(tmp_path):
     hub = pytest.importorskip("keras_hub", reason="the hub extra is not installed")
     model = hub.models.ResNetBackbone([64], [3], [64, 64], [1, 1], [1, 2], "basic_block")
