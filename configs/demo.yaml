@@ -20,17 +20,22 @@ diversity:
   dropout: 0
   train:
     epochs: 2
+debias:
+  method: auto
 compare:
   seeds: 3
   metric: worst_cell
   variants:
-    S: {head.features: S}
-    S+R+G: {}
+    plain: {debias.method: none}
+    debiased: {}
 also:
+  plain:
+    debias.method: none
   expression:
     task: expression
     data.source: synthetic:expression
     vae: {latent_dim: 8}
+    debias.method: latent
     head.widths: [64]
     head.prior_correction: auto
     train.epochs: 6

@@ -13,6 +13,10 @@ backbone:
 head:
   dropout: 0.2
   prior_correction: auto
+debias:
+  method: auto
+train:
+  epochs: 8
 compare:
   seeds: 3
   metric: balanced_accuracy

@@ -5,6 +5,8 @@ data:
   source: genki4k
 diversity:
   source: fairface
+debias:
+  method: auto
 compare:
   variants:
     S: {head.features: S}

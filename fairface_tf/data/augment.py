@@ -8,9 +8,18 @@ def augment(
     crops: np.ndarray, rng: np.random.Generator, strength: np.ndarray | float = 1.0
 ) -> np.ndarray:
     """New uint8 crops. `strength` scales every change, for all or for each; 0 is no change."""
-    count, size = crops.shape[:2]
+    return apply_changes(crops, draw_changes(len(crops), rng, strength))
+
+
+def draw_changes(count: int, rng: np.random.Generator, strength: np.ndarray | float) -> np.ndarray:
+    """A row per crop: zoom, turn, two shifts, contrast, brightness, and -1 to mirror or else 1."""
     amount = rng.uniform(-1, 1, (6, count)) * strength
     mirror = np.where((rng.random(count) < 0.5) & (np.asarray(strength) > 0), -1, 1)
+    return np.vstack([amount, mirror]).T
+
+
+def apply_changes(crops: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    size, amount, mirror = crops.shape[1], changes.T[:6], changes.T[6]
     turn = np.exp(0.12 * amount[0] + 1j * np.radians(12) * amount[1])
     linear = np.array([[mirror * turn.real, -turn.imag], [mirror * turn.imag, turn.real]])
     centre = (size - 1) / 2

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from fairface_tf.data.augment import augment
+from fairface_tf.data.augment import apply_changes, draw_changes
 
 Plan = Callable[[np.random.Generator], np.ndarray]
 
@@ -64,40 +64,44 @@ class Feed(keras.callbacks.Callback):
     def _set_epoch(self, epoch: int, rows: np.ndarray) -> None:
         self.epoch, self.rows = epoch, np.resize(rows, (self.steps, self.batch_size))
 
-    def batch(self, step: int) -> tuple[Any, ...]:
-        rows = self.rows[step]
-        inputs, *rest = gather(self.arrays, rows)
+    def batch(self, step: int, part: int = 0, parts: int = 1) -> tuple[Any, ...]:
+        """A step's batch, or one of its equal `parts`."""
+        rows, size = self.rows[step], self.batch_size // parts
+        own = slice(part * size, (part + 1) * size)
+        inputs, *rest = gather(self.arrays, rows[own])
         strength = self.augmentation[rows] if self.augmentation.ndim else self.augmentation
         rng = np.random.default_rng([self.seed, self.epoch, 1 + step])
 
         def varied(array: np.ndarray) -> np.ndarray:
-            is_image = array.ndim == 4 and array.dtype == np.uint8
-            return augment(array, rng, strength) if is_image and np.any(strength) else array
+            if array.ndim == 4 and array.dtype == np.uint8 and np.any(strength):
+                return apply_changes(array, draw_changes(len(rows), rng, strength)[own])
+            return array
 
         return keras.tree.map_structure(varied, inputs), *rest
 
-    def dataset(self) -> Any:
-        """A finite `tf.data.Dataset`; on other back ends, a `keras.utils.PyDataset`."""
+    def dataset(self, own: Sequence[int] = (0,), parts: int = 1) -> Any:
+        """A finite `tf.data.Dataset`; on other back ends, a `keras.utils.PyDataset`.
+
+        For a worker, each batch is cut into `parts`, and it gets its `own` ones in turn.
+        """
         if keras.backend.backend() != "tensorflow":
             return _Batches(self)
         import tensorflow as tf
 
-        example = self.batch(0)
-        parts = keras.tree.flatten(example)
+        example = self.batch(0, 0, parts)
+        arrays = keras.tree.flatten(example)
 
-        def load(step: tf.Tensor) -> Any:
-            tensors = tf.numpy_function(
-                lambda number: keras.tree.flatten(self.batch(int(number))),
-                [step],
-                [part.dtype for part in parts],
-            )
-            shaped = [
-                tf.ensure_shape(t, part.shape) for t, part in zip(tensors, parts, strict=True)
-            ]
+        def flat_batch(number: int) -> list[np.ndarray]:
+            step, turn = divmod(int(number), len(own))
+            return keras.tree.flatten(self.batch(step, own[turn], parts))
+
+        def load(number: tf.Tensor) -> Any:
+            tensors = tf.numpy_function(flat_batch, [number], [each.dtype for each in arrays])
+            shaped = [tf.ensure_shape(t, a.shape) for t, a in zip(tensors, arrays, strict=True)]
             return keras.tree.pack_sequence_as(example, shaped)
 
         # No repeat(): only a data set that restarts each epoch sees that epoch's plan.
-        return tf.data.Dataset.range(self.steps).map(load).prefetch(2)
+        return tf.data.Dataset.range(self.steps * len(own)).map(load).prefetch(2 * len(own))
 
 
 class _Batches(keras.utils.PyDataset):

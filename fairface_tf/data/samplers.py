@@ -8,8 +8,9 @@ PAPER_CELL_TARGET = 25_000
 MOST_OVERSAMPLING = 10
 
 
-def uniform(count: int, rng: np.random.Generator) -> np.ndarray:
-    return rng.permutation(count)
+def spread(rows: np.ndarray, most: int) -> np.ndarray:
+    """At most `most` of the rows, evenly spaced, since data sets are often sorted by class."""
+    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
 
 
 def weighted(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:

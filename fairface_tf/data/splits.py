@@ -53,7 +53,7 @@ def holdout(faces: Faces, validation: float, test: float, seed: int, given: bool
         # Sets such as FairFace call their test split "validation".
         held, scored = _NO_ROWS, held
     if not len(scored):
-        train, scored = _divide(faces, train, test, seed)
+        train, scored = divide(faces, train, test, seed)
     repeats = np.isin(faces.clusters[scored], faces.clusters[train])
     # Validation gives way to both: a choice made on a test face would leak into its score.
     held_repeats = np.isin(faces.clusters[held], faces.clusters[np.concatenate([train, scored])])
@@ -65,7 +65,7 @@ def holdout(faces: Faces, validation: float, test: float, seed: int, given: bool
         )
     held = held[~held_repeats]
     if not len(held):
-        train, held = _divide(faces, train, validation, seed)
+        train, held = divide(faces, train, validation, seed)
     return _checked(faces, Split(train, held, scored[~repeats], left_out))
 
 
@@ -77,14 +77,14 @@ def folds(faces: Faces, count: int, validation: float, seed: int) -> list[Split]
     return [
         _checked(
             faces,
-            Split(*_divide(faces, rows[fold != n], validation, seed), rows[fold == n]),
+            Split(*divide(faces, rows[fold != n], validation, seed), rows[fold == n]),
             needs_test=n < count,
         )
         for n in range(count + 1)
     ]
 
 
-def _divide(
+def divide(
     faces: Faces, rows: np.ndarray, share: float, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     if not share or not len(rows):

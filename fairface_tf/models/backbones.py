@@ -1,6 +1,6 @@
 """One interface to every backbone: pixels in, mid-level and pooled features out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -10,6 +10,7 @@ from keras import KerasTensor, layers, ops
 from fairface_tf.errors import InputError, suggestion
 from fairface_tf.models import foreign, small
 from fairface_tf.models.facenet import facenet
+from fairface_tf.models.precision import leaves
 from fairface_tf.models.weights import HUB_PREFIX, weights_file, weights_key
 from fairface_tf.recipes import schema
 from fairface_tf.recipes.schema import Tap
@@ -58,7 +59,7 @@ class Backbone:
         """
         used = keras.Model(self.network.inputs[0], [self._tapped(tap) for tap in taps])
         self.network.trainable = True
-        weighted = [layer for layer in _leaves(used) if layer.weights]
+        weighted = [layer for layer in leaves(used) if layer.weights]
         tunable = [each for each in weighted if not isinstance(each, layers.BatchNormalization)]
         top = tunable if count is None else tunable[::-1][:count]
         for layer in weighted:
@@ -123,8 +124,3 @@ def _fitted(crops: KerasTensor, shape: Sequence[int]) -> KerasTensor:
     if crops.shape[3] < shape[2]:
         return layers.Concatenate()([crops] * 3)
     return ops.image.rgb_to_grayscale(crops) if crops.shape[3] > shape[2] else crops
-
-
-def _leaves(model: keras.Model) -> Iterator[keras.Layer]:
-    for layer in model.layers:
-        yield from _leaves(layer) if isinstance(layer, keras.Model) else [layer]

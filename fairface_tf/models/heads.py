@@ -6,8 +6,11 @@ import keras
 import numpy as np
 from keras import KerasTensor, layers
 
+from fairface_tf.standardising import deviations
+
 FACE = "face"
 HIDDEN, LOGITS = "hidden", "logits"
+_OFF_CENTRE = 16.0
 
 
 def attribute_head(
@@ -18,18 +21,23 @@ def attribute_head(
     conv: int | None = None,
     dropout: float = 0.0,
     standardise: bool = True,
+    quick_bias: bool = False,
 ) -> keras.Model:
     """Class probabilities from a dict of features: `face`, and any of `race` and `gender`.
 
     Each input passes its own dense layers (`face` all of `widths`, the others the first), and the
     results are concatenated: the paper's S, S+R, S+G and S+R+G. No widths is a linear model.
     `samples` are training features, which give the shapes and the means and spreads.
+
+    At a rate low enough for thousands of features, SGD hardly moves a bias, and a rare class is
+    then predicted far too often. `quick_bias` leaves the features a little off centre, so that all
+    the weights together can act as one.
     """
     inputs = {name: keras.Input(sample.shape[1:], name=name) for name, sample in samples.items()}
     branches = []
     for name, x in inputs.items():
         if standardise or name != FACE:
-            x = _standardised(x, samples[name])
+            x = _standardised(x, samples[name], _OFF_CENTRE if quick_bias and name == FACE else 0)
         if conv and name == FACE:
             x = layers.Conv2D(conv, min(3, x.shape[1]), activation="relu")(x)
         x = _dropped(layers.Flatten()(x), dropout)
@@ -75,12 +83,14 @@ def transferred(heads: keras.Model, names: Sequence[str]) -> keras.Model:
     return model
 
 
-def _standardised(x: KerasTensor, sample: np.ndarray) -> KerasTensor:
-    spread = sample.std(axis=0)
-    # The floor keeps a unit that is almost always off from being blown up.
-    spread = spread + 0.1 * spread.mean() + 1e-6
+def _standardised(x: KerasTensor, sample: np.ndarray, off_centre: float = 0) -> KerasTensor:
+    scale = deviations(sample)
+    # Alternating signs make a direction in which features hardly vary.
+    shift = np.resize([1, -1], scale.shape) * min(off_centre / np.sqrt(scale.size), 1)
     axes = tuple(range(1, sample.ndim))
-    return layers.Normalization(axes, mean=sample.mean(axis=0), variance=spread**2)(x)
+    return layers.Normalization(axes, mean=sample.mean(axis=0) + shift * scale, variance=scale**2)(
+        x
+    )
 
 
 def _dropped(x: KerasTensor, rate: float) -> KerasTensor:

@@ -1,5 +1,6 @@
 """Finds the weights that a backbone needs. Nothing here imports Keras, so mistakes show at once."""
 
+from functools import lru_cache
 from pathlib import Path
 
 from fairface_tf.cache import digest
@@ -44,4 +45,12 @@ def weights_file(settings: schema.Backbone) -> Path | None:
 def weights_key(settings: schema.Backbone) -> str:
     """Changes when the backbone's starting point does."""
     file = weights_file(settings)
-    return digest(file.read_bytes() if file else settings.name, settings.size)
+    if file is None:
+        return digest(settings.name, settings.size)
+    return _file_key(file.absolute(), file.stat().st_ctime_ns, settings.size)
+
+
+@lru_cache
+def _file_key(file: Path, changed: int, size: int | None) -> str:
+    """Every fold and trial asks, and FaceNet's file is 90 MB."""
+    return digest(file.read_bytes(), size)

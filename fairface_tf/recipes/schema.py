@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from fairface_tf.errors import InputError, suggestion
+
 
 def _listed(value: Any) -> Any:
     """Lets `data.groups=gender` and `data.groups=race,gender` stand for lists."""
@@ -16,6 +18,19 @@ Amount = Annotated[float, Field(ge=0)]
 Side = Annotated[int, Field(ge=16, le=512)]
 Names = Annotated[list[str], BeforeValidator(_listed)]
 Metric = Literal["accuracy", "balanced_accuracy", "mafr", "worst_group", "worst_cell"]
+Method = Literal[
+    "auto",
+    "none",
+    "groups",
+    "estimated_groups",
+    "latent",
+    "group_dro",
+    "last_layer",
+    "class_weights",
+    "balanced_batches",
+    "latent_paper",
+    "augment_rare",
+]
 Overrides = dict[str, Any]
 FolderName = Annotated[str, Field(pattern=r"^\w[\w-]*$")]
 
@@ -118,9 +133,28 @@ class Diversity(Settings):
 
 
 class Debias(Settings):
-    method: Literal["none", "class_weights", "balanced_batches", "latent_paper", "augment_rare"] = (
-        "none"
-    )
+    method: Method = "none"
+    groups: Names | None = None
+    estimates: Literal["soft", "hard"] = "soft"
+
+    @property
+    def needs_clusters(self) -> bool:
+        return self.method in ("latent", "auto")
+
+    def columns(self, given: list[str]) -> list[str]:
+        """Which of the data's group columns training may use."""
+        for name in self.groups or []:
+            if name not in given:
+                raise InputError(
+                    f"debias.groups: '{name}' is not in data.groups. {suggestion(name, given)}"
+                )
+        return given if self.groups is None else self.groups
+
+
+class Hardware(Settings):
+    strategy: Literal["one_device", "mirrored", "multi_worker", "tpu"] = "one_device"
+    precision: Literal["float32", "bfloat16"] = "float32"
+    xla: bool | Literal["auto"] = "auto"
 
 
 class Compare(Settings):
@@ -154,6 +188,7 @@ class Recipe(Settings):
     train: Train
     diversity: Diversity
     debias: Debias = Debias()
+    hardware: Hardware = Hardware()
     compare: Compare = Compare()
     report: Report = Report()
     also: dict[FolderName, Overrides] = {}
@@ -172,7 +207,9 @@ class Recipe(Settings):
         main = _FINE_TUNING if given.get("fine_tune") else _HEAD_ONLY
         main, heads = (main, _DIVERSITY_HEADS) if pretrained else (_FROM_SCRATCH, _FROM_SCRATCH)
         diversity = section(settings, "diversity")
+        method = "none" if settings.get("vae") is None else "latent"
         return settings | {
+            "debias": {"method": method} | section(settings, "debias"),
             "train": main | section(settings, "train"),
             "diversity": diversity | {"train": heads | section(diversity, "train")},
         }
@@ -189,6 +226,9 @@ class Recipe(Settings):
             "a DB-VAE takes face features only: set head.features=S": self.vae and self.transferred,
             f"debias.method={self.debias.method} needs a DB-VAE: set vae={{}}": (
                 self.debias.method in ("latent_paper", "augment_rare") and not self.vae
+            ),
+            "debias.method=estimated_groups needs diversity.source or diversity.run": (
+                self.debias.method == "estimated_groups" and not self.diversity.used
             ),
             "train.augment needs backbone.fine_tune, since frozen features are computed once": (
                 self.train.augment and self.backbone.frozen

@@ -1,6 +1,7 @@
 """Reports for the terminal. Names from users are never read as markup or control codes."""
 
 import sys
+from collections.abc import Mapping
 
 import pandas as pd
 from rich import box
@@ -42,6 +43,19 @@ def print_metrics(result: dict) -> None:
     positive = "" if result["positive"] is None else f"; the positive class is {result['positive']}"
     print_table(pd.DataFrame(rows, columns=columns), f"Rates in percent{positive}")
     print_line(result["finding"])
+
+
+def print_runs(results: Mapping[str, dict]) -> None:
+    """Runs on the same test faces, side by side. Each value is the contents of a metrics.json."""
+
+    def row(name: str, result: dict) -> list:
+        overall, group, cell = (result[key] for key in ("overall", "worst_group", "worst_cell"))
+        rates = [overall["accuracy"], group and group["accuracy"], cell and cell["recall"]]
+        return [name, *map(rate_cell, [*rates, overall["equalized_odds_gap"]])]
+
+    columns = ["debias.method", "Accuracy", "Worst group", "Worst cell", "Equalized-odds gap"]
+    table = pd.DataFrame([row(*each) for each in results.items()], columns=columns)
+    print_table(table, "Before and after debiasing, in percent")
 
 
 def print_comparison(comparison: Comparison) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from fairface_tf.cluster import is_chief
 from fairface_tf.errors import InputError
 from fairface_tf.files import atomic
 
@@ -57,7 +58,7 @@ class Checkpoint(keras.callbacks.Callback):
             self.history.setdefault(name, []).append(float(value))
         if self.patience and not self.epochs_since_best:
             self.best = weights
-        if self.path:
+        if self.path and is_chief():
             arrays = [*map(keras.ops.convert_to_numpy, self.variables), *self.best]
             with atomic(self.path) as scratch:
                 np.savez(scratch, *arrays, history=json.dumps(self.history))

@@ -1,4 +1,4 @@
-"""What `debias.method` does to training: each method is an epoch plan or sample weights."""
+"""Turns a debiasing method's weights into the epoch plan or sample weights of a `Feed`."""
 
 from typing import Any
 
@@ -14,40 +14,47 @@ from fairface_tf.training.resampling import LatentResampler
 _RARE_SHARE, _RARE_WEIGHT = 0.25, 2.0
 
 
+def resamples_latents(recipe: Recipe, method: str) -> bool:
+    """Whether the weights come from the DB-VAE itself, anew each epoch."""
+    return bool(recipe.vae) and method in ("latent", "latent_paper")
+
+
 def make_feed(
     recipe: Recipe,
+    method: str,
     faces: Faces,
     rows: np.ndarray,
     inputs: Any,
     targets: np.ndarray,
-    rarity: np.ndarray | None = None,
+    weights: np.ndarray,
 ) -> Feed:
-    """An epoch has as many draws under every method. `rarity`, per row, is for `augment_rare`."""
-    method, train = recipe.debias.method, recipe.train
-    if method == "latent_paper":
+    """An epoch has as many draws under every method. There is a weight for each of `rows`."""
+    train = recipe.train
+    if resamples_latents(recipe, method):
         return LatentResampler(
             inputs,
             targets,
             train.batch_size,
+            rule="paper" if method == "latent_paper" else "within_class",
+            raise_rare_classes=not recipe.head.prior_correction,
             rows=rows,
             class_names=faces.classes,
             seed=recipe.seed,
             augmentation=train.augment,
         )
-    arrays, weights = [inputs, targets], np.ones(len(rows))
+    arrays, draws = [inputs, targets], weights
     augmentation = np.full(len(targets), train.augment)
-    if method == "balanced_batches":
-        weights = samplers.balancing_weights(faces.labels[rows])
-    elif method == "class_weights":
+    if method == "class_weights":
         arrays.append(np.zeros(len(targets), "float32"))
-        arrays[2][rows] = samplers.balancing_weights(faces.labels[rows])
-    elif rarity is not None:
-        rare = np.argsort(-rarity, kind="stable")[: round(_RARE_SHARE * len(rows))]
-        weights[rare] = _RARE_WEIGHT
+        arrays[2][rows], draws = weights, np.ones(len(rows))
+    elif method == "augment_rare":
+        rare = np.argsort(-weights, kind="stable")[: round(_RARE_SHARE * len(rows))]
+        draws = np.ones(len(rows))
+        draws[rare] = _RARE_WEIGHT
         augmentation[rows[rare]] = max(train.augment, 1.0)
     return Feed(
         arrays,
-        lambda rng: rows[samplers.weighted(weights, rng)],
+        lambda rng: rows[samplers.weighted(draws, rng)],
         train.batch_size,
         seed=recipe.seed,
         augmentation=augmentation,

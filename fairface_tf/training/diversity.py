@@ -19,7 +19,7 @@ from fairface_tf.models.heads import diversity_heads, transferred
 from fairface_tf.recipes import Recipe
 from fairface_tf.recipes.schema import Tap
 from fairface_tf.training.features import frozen_features, predict
-from fairface_tf.training.fitting import History, Job, fit, spread
+from fairface_tf.training.fitting import History, Job, fit
 
 HEADS = {"race": "Subgroup", "gender": "Gender"}
 # The columns that estimates get in tables, and the confidence below which a face is `Other`.
@@ -129,8 +129,10 @@ def train_diversity(recipe: Recipe, faces: Faces, split: Split, job: Job) -> Tra
     extractor = backbone.extractor(taps, shape)
     if frozen:
         # One view is enough to learn from, and halves the longest step of a run.
-        inputs: Any = frozen_features(backbone, taps, crops, key, rows, mirror=False)
-        samples = gather(inputs, spread(np.arange(len(pool)), 2000))
+        inputs: Any = frozen_features(
+            backbone, taps, crops, key, rows, mirror=False, to_train_on=True
+        )
+        samples = gather(inputs, samplers.spread(np.arange(len(pool)), 2000))
     else:
         inputs = _Picked(crops, rows)
         samples = predict(extractor, crops, rows[:2])
@@ -154,7 +156,9 @@ def train_diversity(recipe: Recipe, faces: Faces, split: Split, job: Job) -> Tra
         seed=recipe.seed,
         augmentation=settings.train.augment,
     )
-    history = fit(model, feed, np.arange(len(pool), len(rows)), settings.train, job)
+    history = fit(
+        model, feed, np.arange(len(pool), len(rows)), settings.train, job, recipe.hardware
+    )
 
     if not frozen:
         backbone.key = digest(*backbone.network.get_weights())

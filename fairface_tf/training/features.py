@@ -12,6 +12,7 @@ from fairface_tf.data.feed import gather
 from fairface_tf.files import array_writer
 from fairface_tf.locations import cache_root
 from fairface_tf.models.backbones import Backbone
+from fairface_tf.models.precision import computing_in, cpu_has_bfloat16
 from fairface_tf.progress import bar
 from fairface_tf.recipes.schema import Tap
 
@@ -42,9 +43,15 @@ def frozen_features(
     crops_key: str,
     rows: np.ndarray,
     mirror: bool,
+    to_train_on: bool = False,
 ) -> dict[str, np.ndarray]:
-    """Mapped features of `rows` by `str(tap)`. Those not yet cached are computed in one pass."""
+    """Mapped features of `rows` by `str(tap)`. Those not yet cached are computed in one pass.
+
+    Features that are only `to_train_on`, and give no score, may be computed in bfloat16.
+    """
     key = digest(backbone.key, crops_key, rows, mirror)
+    precision = "bfloat16" if to_train_on and cpu_has_bfloat16() else "float32"
+    key += "" if precision == "float32" else f"-{precision}"
     paths = {tap: cache_root() / "features" / key / f"{tap}.npy" for tap in taps}
     with lock("features", key), ExitStack() as files:
         if missing := [tap for tap, path in paths.items() if not path.is_file()]:
@@ -57,7 +64,8 @@ def frozen_features(
                 )
                 for tap in missing
             }
-            for batch in batches(model, crops, rows, "Computing features"):
-                for name, values in batch.items():
-                    append[name](values)
+            with computing_in(precision, model):
+                for batch in batches(model, crops, rows, "Computing features"):
+                    for name, values in batch.items():
+                        append[name](values.astype(np.float32))
     return {str(tap): np.load(path, mmap_mode="r") for tap, path in paths.items()}

@@ -1,5 +1,6 @@
 """`compile` and `fit`, as a recipe's `train` section describes them."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,15 +8,21 @@ from typing import Any
 import keras
 import numpy as np
 
+from fairface_tf import cluster
 from fairface_tf.data.feed import Feed, gather
+from fairface_tf.data.samplers import spread
+from fairface_tf.errors import InputError
 from fairface_tf.models.dbvae import DBVAE
+from fairface_tf.models.precision import computing_in
 from fairface_tf.progress import bar, log
-from fairface_tf.recipes.schema import Train
+from fairface_tf.recipes.schema import Hardware, Train
+from fairface_tf.training import replicas
 from fairface_tf.training.checkpoint import Checkpoint
 
 History = dict[str, list[float]]
 # Enough faces for a steady curve, and few enough to hold in memory.
 MOST_MONITORED = 4000
+_ONE_DEVICE = Hardware()
 
 
 @dataclass(frozen=True)
@@ -29,57 +36,70 @@ class Job:
         return Job(f"{self.name} ({name})", self.folder and self.folder / name)
 
 
-def spread(rows: np.ndarray, most: int) -> np.ndarray:
-    """At most `most` of the rows, evenly spaced, since data sets are often sorted by class."""
-    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
-
-
 def fit(
     model: keras.Model,
     feed: Feed,
     validation: np.ndarray,
     settings: Train,
     job: Job,
+    hardware: Hardware = _ONE_DEVICE,
 ) -> History:
     """Train on the feed's plan and watch its `validation` rows. Targets are class shares."""
+    strategy = cluster.connect(hardware.strategy)
+    patience = settings.patience if len(validation) else None
+    _compile(model, feed, settings, hardware)
+    with strategy.scope() if strategy else nullcontext():
+        learner = replicas.twin_of(model) if strategy else model
+        if strategy:
+            _compile(learner, feed, settings, hardware)
+        state = Checkpoint(learner, job.folder and job.folder / "checkpoint.npz", patience)
+    if not cluster.meet(state.epochs_done):
+        raise InputError("The workers see different checkpoints. Give all the same shared --out.")
+    if state.epochs_done:
+        log.info("%s: resuming after epoch %d", job.name, state.epochs_done)
+        replicas.copy_weights(learner, model)
+    if state.epochs_done < settings.epochs and not state.out_of_patience:
+        epochs = range(state.epochs_done, settings.epochs)
+        watched = len(validation) and gather(feed.arrays[:2], spread(validation, MOST_MONITORED))
+        with (
+            bar(job.name, settings.epochs * feed.steps) as progress,
+            computing_in(hardware.precision, learner),
+        ):
+
+            def advance(step: int, logs: Any) -> None:
+                progress.update(feed.epoch * feed.steps + min(step + 1, feed.steps) - progress.n)
+
+            callbacks = [feed, state, keras.callbacks.LambdaCallback(on_train_batch_end=advance)]
+            if strategy:
+                replicas.fit_twin(strategy, learner, model, feed, watched, epochs, callbacks)
+            else:
+                model.fit(
+                    feed.dataset(),
+                    validation_data=watched or None,
+                    validation_batch_size=128,
+                    initial_epoch=epochs.start,
+                    epochs=epochs.stop,
+                    shuffle=False,
+                    verbose=0,
+                    callbacks=callbacks,
+                )
+    if state.best:
+        model.set_weights(state.best)
+    return state.history
+
+
+def _compile(model: keras.Model, feed: Feed, settings: Train, hardware: Hardware) -> None:
     targets = feed.arrays[1]
     loss = keras.tree.map_structure(lambda _: "categorical_crossentropy", targets)
+    # On a CPU, XLA speeds up large dense layers by fusing the update, and slows convolutions.
+    xla = (_large_and_dense(model) or "auto") if hardware.xla == "auto" else hardware.xla
     model.compile(
         _optimizer(settings, feed.steps),
         loss=None if isinstance(model, DBVAE) else loss,
         metrics=keras.tree.map_structure(lambda _: ["accuracy"], targets),
         steps_per_execution=min(feed.steps, 8),
-        # On a CPU, XLA speeds up large dense layers by fusing the update, and slows convolutions.
-        jit_compile=True if _large_and_dense(model) else "auto",
+        jit_compile=xla,
     )
-    patience = settings.patience if len(validation) else None
-    state = Checkpoint(model, job.folder and job.folder / "checkpoint.npz", patience)
-    if state.epochs_done:
-        log.info("%s: resuming after epoch %d", job.name, state.epochs_done)
-    if state.epochs_done < settings.epochs and not state.out_of_patience:
-        watched = gather(feed.arrays[:2], spread(validation, MOST_MONITORED))
-        with bar(job.name, settings.epochs * feed.steps) as progress:
-
-            def advance(step: int, logs: Any) -> None:
-                progress.update(feed.epoch * feed.steps + min(step + 1, feed.steps) - progress.n)
-
-            model.fit(
-                feed.dataset(),
-                validation_data=watched if len(validation) else None,
-                validation_batch_size=128,
-                initial_epoch=state.epochs_done,
-                epochs=settings.epochs,
-                shuffle=False,
-                verbose=0,
-                callbacks=[
-                    feed,
-                    state,
-                    keras.callbacks.LambdaCallback(on_train_batch_end=advance),
-                ],
-            )
-    if state.best:
-        model.set_weights(state.best)
-    return state.history
 
 
 def _large_and_dense(model: keras.Model) -> bool:

@@ -1,13 +1,14 @@
 """Adaptive resampling by latent density, for any `model.fit`."""
 
-from typing import Any
+from typing import Any, Literal
 
 import keras
 import numpy as np
 
 from fairface_tf.data import samplers
-from fairface_tf.data.density import histogram_weights
 from fairface_tf.data.feed import Feed
+from fairface_tf.debiasing.arrays import latent_weights
+from fairface_tf.debiasing.histograms import histogram_weights
 from fairface_tf.errors import InputError
 from fairface_tf.training.features import predict
 
@@ -28,6 +29,9 @@ class LatentResampler(Feed):
 
     Args:
         labels: class numbers, or rows of class shares.
+        rule: `within_class` favours faces in places where their own class is thin. `paper` is the
+            published rule, which ignores classes and measured worse than no resampling.
+        raise_rare_classes: let `within_class` draw a rare class up to twice as often.
         encoder: the model whose output is the latent space; by default the DB-VAE being fitted.
         rows: the rows to train on; by default all.
         class_names: for the logs; by default the class numbers.
@@ -39,6 +43,8 @@ class LatentResampler(Feed):
         labels: np.ndarray,
         batch_size: int = 32,
         *,
+        rule: Literal["within_class", "paper"] = "within_class",
+        raise_rare_classes: bool = True,
         encoder: keras.Model | None = None,
         rows: np.ndarray | None = None,
         class_names: list[str] | None = None,
@@ -48,7 +54,9 @@ class LatentResampler(Feed):
         labels = np.asarray(labels)
         if len(images) != len(labels):
             raise InputError(f"There are {len(images)} images but {len(labels)} labels.")
-        self.encoder = encoder
+        if rule not in ("within_class", "paper"):
+            raise InputError(f"rule must be 'within_class' or 'paper'; got {rule!r}.")
+        self.encoder, self.rule, self.raise_rare_classes = encoder, rule, raise_rare_classes
         self.pool = np.arange(len(labels)) if rows is None else rows
         self.weights = np.full(len(self.pool), 1 / len(self.pool))
         as_shares = labels.ndim == 2 and labels.shape[1] > 1
@@ -66,7 +74,13 @@ class LatentResampler(Feed):
         if self.encoder is None and not hasattr(self.model, "latent_dim"):
             raise InputError("The model is not a DBVAE, so LatentResampler needs encoder=.")
         encoder = self.model if self.encoder is None else self.encoder
-        self.weights = histogram_weights(latents_of(encoder, self.arrays[0], self.pool))
+        latents = latents_of(encoder, self.arrays[0], self.pool)
+        if self.rule == "paper":
+            self.weights = histogram_weights(latents)
+        else:
+            self.weights = latent_weights(
+                self.classes[self.pool], latents, raise_rare_classes=self.raise_rare_classes
+            )
         super().on_epoch_begin(epoch, logs)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:

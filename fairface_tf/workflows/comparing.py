@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairface_tf.cache import digest
 from fairface_tf.data.faces import Faces
+from fairface_tf.errors import InputError
 from fairface_tf.fairness import Comparison, Trial
-from fairface_tf.models.weights import weights_key
+from fairface_tf.models.weights import weights_file
 from fairface_tf.progress import log
 from fairface_tf.recipes import Recipe, make_recipe, variants_of
 from fairface_tf.recipes.variants import companion_settings
 from fairface_tf.reports import Section, face_gallery, paper_tables, write_comparison
 from fairface_tf.workflows.diversity_run import (
     diversity_for,
-    diversity_key,
     load_diversity,
     train_diversity_run,
 )
@@ -36,8 +35,12 @@ def compare(settings: Mapping[str, Any], out: Path) -> dict[Path, tuple[Comparis
         for folder, each in {out: settings, **companions}.items()
     }
     # Anchoring finds a missing source, which should not wait until the first comparison is over.
-    for recipe, _ in plans.values():
+    for recipe, variants in plans.values():
         anchored(recipe)
+        if any(each.hardware.strategy == "multi_worker" for each in [recipe, *variants.values()]):
+            raise InputError(
+                "compare runs on one machine; hardware.strategy cannot be multi_worker."
+            )
     return {folder: _compare(*plan, folder) for folder, plan in plans.items()}
 
 
@@ -45,7 +48,8 @@ def _compare(
     recipe: Recipe, variants: dict[str, Recipe], out: Path
 ) -> tuple[Comparison, list[str]]:
     recipe, variants = anchored(recipe), {name: anchored(each) for name, each in variants.items()}
-    weights = {name: weights_key(each.backbone) for name, each in variants.items()}
+    for each in variants.values():
+        weights_file(each.backbone)  # Missing weights show before the folder is made.
     with claim(out, recipe, "comparison"):
         distinct = {data_key(each.data): each for each in variants.values()}
         opened = {key: open_faces(each) for key, each in distinct.items()}
@@ -54,40 +58,27 @@ def _compare(
         report_losses(faces, out)
         make_splits(recipe, faces)  # A class that is too small shows before any training.
         diversity = diversity_for(recipe, out)
-        tasks = [
-            _task(name, variant, seed, faces_of[name], weights[name], diversity, out)
-            for seed in range(recipe.seed, recipe.seed + recipe.compare.seeds)
-            for name, variant in variants.items()
-        ]
+        tasks = []
+        for seed in range(recipe.seed, recipe.seed + recipe.compare.seeds):
+            for name, variant in variants.items():
+                seeded, own = variant.model_copy(update={"seed": seed}), faces_of[name]
+                splits = make_splits(seeded if variant.compare.resplit else variant, own)
+                splits = [split for split in splits if len(split.test)]
+                tasks.append(Task.of(name, seeded, own, splits, diversity, out))
         estimates = _prepare_features(variants, faces_of, diversity)
         log.info("%d variants x %d seeds.", len(variants), recipe.compare.seeds)
         run_tasks(tasks)
 
-        results = [dict(np.load(task.file)) for task in tasks]
         groups = faces.groups.join(estimates)
-        trials = [
-            _trial(task, result["predictions"], faces, groups)
-            for task, result in zip(tasks, results, strict=True)
-        ]
+        trials = [task.trial(faces, groups) for task in tasks]
         comparison = Comparison(
             trials,
             baseline=tasks[0].variant,
             metric=recipe.compare.metric,
             estimated=list(estimates),
         )
-        training = pd.DataFrame(
-            {
-                "variant": task.variant,
-                "head weights": int(r["head_weights"]),
-                "epochs": int(r["epochs"]),
-            }
-            for task, r in zip(tasks, results, strict=True)
-        )
-        training = training.groupby(["variant", "head weights"], sort=False, as_index=False).mean()
-        sections = _paper_sections(recipe, comparison, faces, diversity, out)
-        sections.append(
-            Section("Training", tables={"Head sizes and mean epochs trained": training})
-        )
+        sections = _paper_sections(recipe, comparison, faces, groups, diversity, out)
+        sections.append(_training_section(tasks))
         if recipe.report.galleries:
             sections.append(_galleries(trials[: len(variants)], faces))
         notes = _notes(variants, faces, tasks[0])
@@ -96,31 +87,12 @@ def _compare(
         return comparison, notes
 
 
-def _task(
-    name: str,
-    variant: Recipe,
-    seed: int,
-    faces: Faces,
-    weights: str,
-    diversity: RunFolder | None,
-    out: Path,
-) -> Task:
-    seeded = variant.model_copy(update={"seed": seed})
-    splits = make_splits(seeded if variant.compare.resplit else variant, faces)
-    splits = [split for split in splits if len(split.test)]
-    trained_on = seeded.model_dump(exclude={"compare", "report", "also"})
-    key = digest(trained_on, faces.key, weights, diversity_key(diversity), splits[0].test)
-    return Task(
-        name, seeded, splits, diversity.path if diversity else None, out / "trials" / f"{key}.npz"
-    )
-
-
 def _prepare_features(
     variants: dict[str, Recipe], faces_of: dict[str, Faces], diversity_run: RunFolder | None
 ) -> pd.DataFrame:
     """Fills the cache for all frozen variants in few passes, and gives the estimated groups."""
     from fairface_tf.models.backbones import load_backbone
-    from fairface_tf.training.classifier import cached_candidates
+    from fairface_tf.training.classifier import cached_features
 
     diversity = load_diversity(diversity_run) if diversity_run else None
     alike: dict[tuple, list[str]] = {}
@@ -131,25 +103,21 @@ def _prepare_features(
         first, faces = variants[names[0]], faces_of[names[0]]
         backbone = load_backbone(first.backbone, faces.store.crops.shape[-1])
         taps = [tap for name in names for tap in variants[name].head.taps or backbone.mid]
+        if any(variants[name].debias.needs_clusters for name in names):
+            taps.append(backbone.pooled[0])
         together = first.model_copy(update={"head": first.head.model_copy(update={"taps": taps})})
-        cached_candidates(together, faces, backbone, diversity)
+        cached_features(together, faces, backbone, diversity)
     return (
         diversity.estimated_groups(next(iter(faces_of.values()))) if diversity else pd.DataFrame()
     )
 
 
-def _trial(task: Task, predictions: np.ndarray, faces: Faces, groups: pd.DataFrame) -> Trial:
-    rows, classes = np.concatenate([split.test for split in task.splits]), np.array(faces.classes)
-    return Trial(
-        task.variant,
-        task.recipe.seed,
-        rows,
-        classes[faces.labels[rows]],
-        classes[predictions],
-        n_train=len(task.splits[0].train),
-        groups={name: values.to_numpy()[rows] for name, values in groups.items()},
-        identities=faces.clusters[rows],
+def _training_section(tasks: list[Task]) -> Section:
+    table = pd.DataFrame(task.facts() for task in tasks)
+    table = table.groupby(["variant", "method", "head weights"], sort=False, as_index=False).agg(
+        seeds=("epochs", "size"), epochs=("epochs", "mean")
     )
+    return Section("Training", tables={"Head sizes and mean epochs trained": table})
 
 
 def _notes(variants: dict[str, Recipe], faces: Faces, task: Task) -> list[str]:
@@ -166,15 +134,19 @@ def _notes(variants: dict[str, Recipe], faces: Faces, task: Task) -> list[str]:
 
 
 def _paper_sections(
-    recipe: Recipe, comparison: Comparison, faces: Faces, diversity: RunFolder | None, out: Path
+    recipe: Recipe,
+    comparison: Comparison,
+    faces: Faces,
+    groups: pd.DataFrame,
+    diversity: RunFolder | None,
+    out: Path,
 ) -> list[Section]:
     if recipe.compare.paper == "expression":
         sizes = faces.rows["label"].iloc[faces.usable].value_counts()
         return [paper_tables.expression_section(comparison, sizes)]
     if recipe.compare.paper != "smile" or not diversity:
         return []
-    counts = faces.groups.join(load_diversity(diversity).estimated_groups(faces)).iloc[faces.usable]
-    sections = [paper_tables.smile_section(comparison, counts)]
+    sections = [paper_tables.smile_section(comparison, groups.iloc[faces.usable])]
     if not recipe.diversity.run:
         masked = make_recipe(recipe.model_dump(), {"diversity.region": "eyes_and_nose"})
         runs = {

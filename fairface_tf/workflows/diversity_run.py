@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairface_tf.cache import digest
+from fairface_tf.cluster import is_chief
 from fairface_tf.data import splits
 from fairface_tf.data.faces import Faces
 from fairface_tf.errors import InputError
@@ -41,6 +42,8 @@ def train_diversity_run(recipe: Recipe, out: Path) -> RunFolder:
 
         trained = train_diversity(recipe, faces, split, Job("Diversity", run.checkpoints(key)))
         classifier = trained.classifier
+        if not is_chief():
+            return run
         with run.saving(key) as record:
             with atomic(out / MODEL) as scratch:
                 classifier.as_model(faces.store.crops.shape[1:]).save(scratch)

@@ -12,6 +12,7 @@ from fairface_tf.errors import InputError
 from fairface_tf.fairness import FairnessReport
 from fairface_tf.folders import locked, refuse_run
 from fairface_tf.reports import Section, write_report
+from fairface_tf.reports.debiasing_section import debiasing_section
 from fairface_tf.tables import column_key, read_table, to_numbers
 from fairface_tf.workflows.diversity_run import diversity_key, find_diversity, load_diversity
 from fairface_tf.workflows.latent_space import latent_section
@@ -34,6 +35,8 @@ def evaluate_run(
         table = read_table(folder / PREDICTIONS, ["label", "prediction", "row"])
         groups = {name: table[column_key(name)].to_numpy() for name in data["groups"]}
         sections = [_data_section(record)]
+        if "candidates" in (choice := _debiasing(record)):
+            sections.insert(0, debiasing_section(choice))
 
         # Estimates are never stored, so they are made again from the faces.
         estimated = {}
@@ -67,7 +70,11 @@ def evaluate_run(
             histories={"Training": fits["final"]["history"]},
             class_sizes=data["training_faces"],
             sections=sections,
-            details={"data": data, "choices": {name: fit["choices"] for name, fit in fits.items()}},
+            details={
+                "data": data,
+                "choices": {name: fit["choices"] for name, fit in fits.items()},
+                "debiasing": choice,
+            },
         )
         return report
 
@@ -77,6 +84,8 @@ def run_notes(folder: Path) -> list[str]:
     run = RunFolder(folder)
     data = run.training()["data"]
     notes = [data["credit"]] if data["credit"] else []
+    if run.kind == "classifier" and (reason := _debiasing(run.training()).get("reason")):
+        notes.append(f"debias.method=auto: {reason}")
     if folds := run.recipe.split.folds:
         notes.append(
             f"Each face was scored by the one of {folds} models that did not train on it. "
@@ -96,6 +105,10 @@ def run_notes(folder: Path) -> list[str]:
             f"In {total['no face found']} photos no face was found, so the box or photo was used."
         )
     return notes
+
+
+def _debiasing(record: dict[str, Any]) -> dict[str, Any]:
+    return record["fits"]["final"].get("debiasing", {})  # Runs of release 0.1 have none.
 
 
 def _same_faces(run: RunFolder) -> Faces:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from fairface_tf.data.density import histogram_weights
 from fairface_tf.data.faces import Faces
 from fairface_tf.data.samplers import effective_size
 from fairface_tf.data.splits import Split
+from fairface_tf.debiasing.histograms import histogram_weights
 from fairface_tf.files import atomic
 from fairface_tf.reports import Section, face_gallery
 from fairface_tf.reports.latent_figures import latent_histograms

@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from fairface_tf import __version__
+from fairface_tf import __version__, cluster
 from fairface_tf.errors import InputError
 from fairface_tf.files import read_versioned, remove, write_json, write_text
 from fairface_tf.folders import CONFIG, LOCK, locked
@@ -34,10 +34,11 @@ _RESULTS = (
 )
 # Sections that a folder's contents do not depend on. A comparison's trials are each named for their
 # own settings, so it can gain variants and seeds.
+_ALWAYS_FREE = ("compare", "report", "also", "hardware")
 _FREE = {
-    "classifier": ("compare", "report", "also"),
-    "comparison": ("compare", "report", "also"),
-    "diversity": ("compare", "report", "also", "head", "vae", "train", "debias"),
+    "classifier": _ALWAYS_FREE,
+    "comparison": _ALWAYS_FREE,
+    "diversity": (*_ALWAYS_FREE, "head", "vae", "train", "debias"),
 }
 _BARE = (CONFIG, REJECTED, LOCK)
 _LIBRARIES = ("tensorflow", "keras", "numpy", "opencv-python-headless", "pillow")
@@ -92,7 +93,19 @@ class RunFolder:
 
 @contextmanager
 def claim(path: Path, recipe: Recipe, kind: str) -> Iterator[RunFolder]:
-    """The locked folder for this recipe: new, or one that the same settings began."""
+    """The locked folder for this recipe: new, or one that the same settings began.
+
+    Of several workers the chief holds it. The others only read, and leave when the chief does.
+    """
+    cluster.connect(recipe.hardware.strategy)
+    with _begun(path, recipe, kind) if cluster.is_chief() else nullcontext():
+        cluster.meet()
+        yield RunFolder(path)
+        cluster.meet()
+
+
+@contextmanager
+def _begun(path: Path, recipe: Recipe, kind: str) -> Iterator[None]:
     settings = recipe.model_dump(mode="json")
     with locked(path):
         # A run that failed before it learned anything, say on a misspelt key, has nothing to lose.
@@ -109,7 +122,7 @@ def claim(path: Path, recipe: Recipe, kind: str) -> Iterator[RunFolder]:
             header = {"format_version": FORMAT_VERSION, "kind": kind, "versions": _versions()}
             text = yaml.safe_dump(header | settings, sort_keys=False, allow_unicode=True)
             write_text(path / CONFIG, text)
-        yield RunFolder(path)
+        yield
 
 
 def _require_same(run: RunFolder, settings: Mapping[str, Any], kind: str) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fairface_tf.cluster import is_chief
 from fairface_tf.data import splits
 from fairface_tf.data.alignment import CropSettings
 from fairface_tf.data.faces import Faces, load_faces
@@ -31,8 +32,9 @@ def open_faces(recipe: Recipe, *, to_train: bool = True) -> Faces:
             )
         listing.demographic = [*listing.demographic, "label"]
     table = build_table(listing, label, data.groups, smile=recipe.task == "smile", votes=data.votes)
-    # Groups too many for a report are refused now, not after training.
+    # Groups that are too many for a report, or unknown, are refused now, not after training.
     make_groupings(table.groups, len(table.rows))
+    recipe.debias.columns(list(table.groups))
     crop = CropSettings(data.size, data.grey, data.aligned or listing.aligned)
     if not to_train and listing.aligned and listing.pixels is not None:
         # No model is waiting for a size, so ready crops keep theirs unless one was asked for.
@@ -113,6 +115,8 @@ def data_record(faces: Faces, split: splits.Split) -> dict[str, Any]:
 
 def report_losses(faces: Faces, out: Path) -> None:
     """Says at once what was lost, and from which groups: lopsided losses are a bias too."""
+    if not is_chief():
+        return
     write_table(out / REJECTED, faces.rejected)
     losses = faces.losses
     for what in ("rejected", "no face found"):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairface_tf.cache import digest
+from fairface_tf.cluster import is_chief
 from fairface_tf.data.faces import Faces
 from fairface_tf.data.splits import Split
 from fairface_tf.files import atomic
@@ -48,7 +49,7 @@ def train_run(recipe: Recipe, out: Path) -> RunFolder:
 def _train(
     run: RunFolder, key: str, faces: Faces, splits: list[Split], diversity_run: RunFolder | None
 ) -> None:
-    from fairface_tf.training.classifier import train_classifier
+    from fairface_tf.training.attribute import train_classifier
     from fairface_tf.training.fitting import Job
     from fairface_tf.workflows.latent_space import save_latent_space
 
@@ -62,12 +63,15 @@ def _train(
         fits[name] = {
             "history": classifier.history,
             "choices": classifier.choices,
+            "debiasing": classifier.debiasing,
             "validation": _validation_scores(classifier, faces, split.validation),
         }
-        if len(split.test):
+        if len(split.test) and is_chief():
             table = _predictions(faces, split.test, classifier.probabilities(split.test))
             tables.append(table.assign(fold=number) if recipe.split.folds else table)
 
+    if not is_chief():
+        return
     with run.saving(key) as record:
         with atomic(run.path / MODEL) as scratch:
             classifier.as_model().save(scratch)

@@ -9,18 +9,22 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from joblib import cpu_count
 
+from fairface_tf.cache import digest
 from fairface_tf.data.faces import Faces
 from fairface_tf.data.splits import Split
+from fairface_tf.fairness import Trial
 from fairface_tf.files import atomic
+from fairface_tf.models.weights import weights_key
 from fairface_tf.process import set_up_process
 from fairface_tf.progress import track
 from fairface_tf.recipes import Recipe, schema
-from fairface_tf.workflows.diversity_run import load_diversity
+from fairface_tf.workflows.diversity_run import diversity_key, load_diversity
 from fairface_tf.workflows.run_folder import RunFolder
 from fairface_tf.workflows.sources import open_faces
 
@@ -42,6 +46,56 @@ class Task:
     diversity: Path | None
     file: Path
 
+    @classmethod
+    def of(
+        cls,
+        variant: str,
+        recipe: Recipe,
+        faces: Faces,
+        splits: list[Split],
+        diversity: RunFolder | None,
+        out: Path,
+    ) -> "Task":
+        key = digest(
+            recipe.model_dump(exclude={"compare", "report", "also"}),
+            faces.key,
+            weights_key(recipe.backbone),
+            diversity_key(diversity),
+            splits[0].train,
+            splits[0].test,
+        )
+        file = out / "trials" / f"{key}.npz"
+        return cls(variant, recipe, splits, diversity.path if diversity else None, file)
+
+    def trial(self, faces: Faces, groups: pd.DataFrame) -> Trial:
+        """The finished task's test predictions."""
+        rows = np.concatenate([split.test for split in self.splits])
+        classes = np.array(faces.classes)
+        return Trial(
+            self.variant,
+            self.recipe.seed,
+            rows,
+            classes[faces.labels[rows]],
+            classes[self._result()["predictions"]],
+            n_train=len(self.splits[0].train),
+            groups={name: values.to_numpy()[rows] for name, values in groups.items()},
+            identities=faces.clusters[rows],
+        )
+
+    def facts(self) -> dict[str, Any]:
+        """What the finished task trained, and for how long."""
+        result = self._result()
+        return {
+            "variant": self.variant,
+            "method": str(result["method"]),
+            "head weights": int(result["head_weights"]),
+            "epochs": int(result["epochs"]),
+        }
+
+    def _result(self) -> dict[str, np.ndarray]:
+        with np.load(self.file) as result:
+            return dict(result)
+
 
 def run_tasks(tasks: Sequence[Task]) -> None:
     """Those without a result yet. Small models train faster side by side than on all cores each."""
@@ -51,7 +105,8 @@ def run_tasks(tasks: Sequence[Task]) -> None:
     import tensorflow as tf
 
     # Processes would fight over an accelerator's memory, which this one may hold already.
-    if len(tf.config.list_physical_devices()) > 1:
+    spread_out = any(task.recipe.hardware.strategy != "one_device" for task in waiting)
+    if spread_out or len(tf.config.list_physical_devices()) > 1:
         for task in track(waiting, "Training variants", len(waiting)):
             _train(task)
         return
@@ -90,7 +145,7 @@ def _start_worker() -> None:
 
 
 def _train(task: Task) -> None:
-    from fairface_tf.training.classifier import train_classifier
+    from fairface_tf.training.attribute import train_classifier
     from fairface_tf.training.fitting import Job
 
     gc.collect()  # The last task's model is held by reference cycles.
@@ -109,6 +164,7 @@ def _train(task: Task) -> None:
             scratch,
             predictions=np.concatenate(predictions),
             head_weights=classifier.choices["head_weights"],
+            method=classifier.choices["debias_method"],
             epochs=len(classifier.history["loss"]),
         )
 

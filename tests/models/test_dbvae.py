@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import pytest
 
-from fairface_tf.data.density import histogram_weights
+from fairface_tf.debiasing.histograms import histogram_weights
 from fairface_tf.models.dbvae import DBVAE
 from fairface_tf.training.resampling import LatentResampler
 

@@ -8,9 +8,9 @@ from fairface_tf.models.backbones import Backbone
 from fairface_tf.recipes import make_recipe
 from fairface_tf.recipes.schema import Train
 from fairface_tf.training import debias, diversity, prior
-from fairface_tf.training.classifier import train_classifier
+from fairface_tf.training.attribute import train_classifier
 from fairface_tf.training.fitting import Job, fit
-from fairface_tf.training.probe import best_features
+from fairface_tf.training.taps import best_features
 from fairface_tf.workflows.sources import make_splits, open_diversity_faces, open_faces
 from tests import making
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import linalg
 
+from fairface_tf.data.samplers import spread
 from fairface_tf.recipes.schema import Tap
-from fairface_tf.training.fitting import spread
+from fairface_tf.standardising import deviations
 
 _MOST_FACES = 2000
 _PENALTY = 0.5
@@ -25,8 +26,7 @@ def best_features(
 def _left_out_error(features: np.ndarray, targets: np.ndarray) -> float:
     """Leave-one-out squared error, which for ridge regression has a closed form."""
     features = features.reshape(len(features), -1)
-    deviation = features.std(axis=0)
-    features = (features - features.mean(axis=0)) / (deviation + 0.1 * deviation.mean() + 1e-6)
+    features = (features - features.mean(axis=0)) / deviations(features)
     # The added one stands for an intercept.
     kernel = features @ features.T / features.shape[1] + 1
     inverse = linalg.inv(

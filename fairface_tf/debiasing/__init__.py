@@ -1,0 +1,1 @@
+"""Weights that stop a model from guessing the label from the group. NumPy only, for any model."""

@@ -1,0 +1,150 @@
+"""Trains the attribute model: settles the debiasing, fits, then adjusts the last layer."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from fairface_tf.data.faces import Faces
+from fairface_tf.data.samplers import balancing_weights, effective_size, spread
+from fairface_tf.data.splits import Split
+from fairface_tf.debiasing import methods
+from fairface_tf.debiasing.choosing import choose
+from fairface_tf.debiasing.histograms import histogram_weights
+from fairface_tf.debiasing.probe import components
+from fairface_tf.models.heads import FACE, LOGITS
+from fairface_tf.progress import log
+from fairface_tf.recipes import Recipe, make_recipe
+from fairface_tf.training import clues, debias, prior
+from fairface_tf.training.classifier import Classifier, cached_features, untrained
+from fairface_tf.training.diversity import DiversityClassifier
+from fairface_tf.training.features import frozen_features, predict
+from fairface_tf.training.fitting import Job, fit
+from fairface_tf.training.resampling import latents_of
+
+# A network without pretraining has no features to weigh faces by, until a scout has trained.
+_SCOUTING_SHARE = 1 / 3
+_MOST_COMPARED = 8000
+
+
+def train_classifier(
+    recipe: Recipe, faces: Faces, split: Split, diversity: DiversityClassifier | None, job: Job
+) -> Classifier:
+    """Every choice is made on the split's training and validation faces."""
+    targets = faces.shares
+    if targets is None:
+        targets = np.eye(len(faces.classes), dtype="float32")[faces.labels]
+    classifier = untrained(recipe, faces, split.train, targets, diversity)
+    survey, method = _Survey(classifier, faces, split, job), str(recipe.debias.method)
+    classifier.debiasing = {"method": method}
+    if method == "auto":
+        compared = survey.clues(spread(split.train, _MOST_COMPARED))
+        classifier.debiasing = choose(compared, recipe.backbone.frozen)
+        method = classifier.debiasing["method"]
+        log.info("%s", classifier.debiasing["reason"])
+    weights = survey.weights(method)
+
+    model = classifier.dbvae or classifier.on_inputs(mirror=False)
+    inputs = faces.store.crops if recipe.vae else classifier.inputs
+    feed = debias.make_feed(recipe, method, faces, split.train, inputs, targets, weights)
+    classifier.history = fit(model, feed, split.validation, recipe.train, job, recipe.hardware)
+    if recipe.vae:
+        classifier.head.get_layer(LOGITS).set_weights(model.logits.get_weights())
+    if method == "last_layer":
+        _refit_last_layer(classifier, faces, split.train)
+
+    classifier.choices = {
+        **classifier.tap.model_dump(),
+        "head_weights": sum(int(np.prod(w.shape)) for w in classifier.head.trainable_weights),
+        "debias_method": method,
+    }
+    if not debias.resamples_latents(recipe, method) and method != "augment_rare":
+        classifier.choices["effective_faces"] = round(effective_size(weights))
+    if strength := recipe.head.prior_correction:
+        # Planned afresh from the final model, so that a resumed run arrives at the same prior.
+        feed.set_model(model)
+        feed.on_epoch_begin(recipe.train.epochs)
+        shares = debias.learned_prior(feed)
+        if strength == "auto":
+            held = classifier.probabilities(split.validation), faces.labels[split.validation]
+            strength = prior.choose_strength(*held, shares, recipe.head.accuracy_to_spend)
+        prior.correct(classifier.head, shares, strength)
+        classifier.choices["prior_correction"] = strength
+    return classifier
+
+
+@dataclass
+class _Survey:
+    """Looks at the training faces before the classifier has trained, no further than it must."""
+
+    classifier: Classifier
+    faces: Faces
+    split: Split
+    job: Job
+
+    def weights(self, method: str) -> np.ndarray:
+        rows = self.split.train
+        if method in ("none", "last_layer") or debias.resamples_latents(self.recipe, method):
+            return np.ones(len(rows))
+        if method in ("class_weights", "balanced_batches"):
+            return balancing_weights(self.faces.labels[rows])
+        if method == "augment_rare":
+            return histogram_weights(latents_of(self.scout.dbvae, self.faces.store.crops, rows))
+        return methods.weights_for(method, self.clues(rows))
+
+    def clues(self, rows: np.ndarray) -> methods.Clues:
+        face, looks = self._features(rows)
+        arrays = list((self.classifier.inputs | {FACE: face}).values())
+        looks = looks if self.recipe.debias.needs_clusters else None
+        features, _ = components(arrays, rows)
+        diversity = self.classifier.diversity
+        return clues.collect(self.recipe, self.faces, rows, features, looks, diversity)
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.classifier.recipe
+
+    @cached_property
+    def scout(self) -> Classifier:
+        changes = {
+            "debias.method": "none",
+            "head.prior_correction": 0,
+            "train.epochs": max(1, round(self.recipe.train.epochs * _SCOUTING_SHARE)),
+        }
+        recipe, diversity = (
+            make_recipe(self.recipe.model_dump(), changes),
+            self.classifier.diversity,
+        )
+        return train_classifier(recipe, self.faces, self.split, diversity, self.job.part("scout"))
+
+    def _features(self, rows: np.ndarray) -> tuple[Any, Any]:
+        """What a head would see, and what tells one kind of face from another."""
+        own, store = self.classifier, self.faces.store
+        taps = [own.tap, own.backbone.pooled[0]]
+        if self.recipe.backbone.frozen:
+            cached = cached_features(self.recipe, self.faces, own.backbone, own.diversity)
+            return cached[taps[0]], cached.get(taps[1])
+        if self.recipe.backbone.pretrained:
+            found = frozen_features(
+                own.backbone, taps, store.crops, store.key, rows, mirror=False, to_train_on=True
+            )
+            place = np.zeros(len(store.crops), int)
+            place[rows] = np.arange(len(rows))
+            face, looks = (found[str(tap)] for tap in taps)
+            return clues.Computed(lambda r: face[place[r]]), clues.Computed(
+                lambda r: looks[place[r]]
+            )
+        hidden = self.scout.on_inputs(mirror=False, until_hidden=True)
+        return clues.Computed(partial(predict, hidden, own.inputs)), clues.thumbnails(store.crops)
+
+
+def _refit_last_layer(classifier: Classifier, faces: Faces, rows: np.ndarray) -> None:
+    recipe = classifier.recipe
+    hidden = classifier.on_inputs(recipe.backbone.mirror, until_hidden=True)
+    features, projection = components(
+        [clues.Computed(partial(predict, hidden, classifier.inputs))], rows
+    )
+    found = methods.refit(clues.collect(recipe, faces, rows, features, None, classifier.diversity))
+    kernel, bias = projection.basis @ found[:-1], projection.shift @ found[:-1] + found[-1]
+    classifier.head.get_layer(LOGITS).set_weights([kernel, bias])
