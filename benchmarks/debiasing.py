@@ -55,7 +55,13 @@ CLASS_METHODS: dict[str, Changes] = {
     "DB-VAE, none": {"vae": {}, "debias.method": "none"},
     "DB-VAE, latent": {"vae": {}, "debias.method": "latent"},
 }
-_SMALL_CNN = {"vae": None, "split": {}, "data.size": 48, "backbone.size": 48, "train.epochs": 3}
+_SMALL_CNN: Changes = {
+    "vae": None,
+    "split": {},
+    "data.size": 48,
+    "backbone.size": 48,
+    "train.epochs": 2,
+}
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,10 @@ Fairlearn's side takes minutes; `--resamples 0` leaves it out.
 """
 
 import argparse
-import os
-import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
+
+from benchmarks.timing import Timing, measure
 
 WRITE_ROWS = """
 import sys
@@ -48,28 +45,16 @@ PLAIN = ["--groups", "group"]
 FULL = ["--groups", "group,site", "--score", "score", "--identity", "person"]
 
 
-def measure(folder: Path, *arguments: object) -> tuple[float, float]:
-    """Seconds and peak megabytes of one Python process."""
-    # Both sides get cached bytecode, as they would after `pip install`.
-    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "pyc")}
-    command = [sys.executable, *map(str, arguments)]
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=env)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-
-
-def evaluate(folder: Path, table: Path, options: list[str], runs: int) -> tuple[float, float]:
+def evaluate(table: Path, options: list[str], runs: int) -> Timing:
+    """The median of several runs."""
     command = ["-m", "pipelines", "evaluate", table, "--prediction", "prediction", *options]
-    seconds, peaks = zip(*(measure(folder, *command) for _ in range(runs)), strict=True)
-    return statistics.median(seconds), max(peaks)
+    return sorted((measure(*command) for _ in range(runs)), key=lambda each: each.seconds)[
+        runs // 2
+    ]
 
 
-def show(name: str, result: tuple[float, float]) -> None:
-    print(f"{name:<62}{result[0]:7.2f} s{result[1]:7.0f} MB", flush=True)
+def show(name: str, timing: Timing) -> None:
+    print(f"{name:<62}{timing.seconds:7.2f} s{timing.resident:7.0f} MB", flush=True)
 
 
 def main() -> None:
@@ -80,21 +65,20 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         small, large = folder / "small.csv", folder / "large.csv"
-        # Written by a child, because a child's peak memory starts from its parent's.
-        measure(folder, "-c", WRITE_ROWS, small, 20_000)
-        measure(folder, "-c", WRITE_ROWS, large, 1_000_000)
-        evaluate(folder, small, FULL, runs=1)  # Fills the bytecode and font caches.
-        ours = evaluate(folder, small, PLAIN, args.runs)
+        measure("-c", WRITE_ROWS, small, 20_000)
+        measure("-c", WRITE_ROWS, large, 1_000_000)
+        evaluate(small, FULL, runs=1)  # Fills the bytecode and font caches.
+        ours = evaluate(small, PLAIN, args.runs)
         show("evaluate, 20,000 rows, 14 groups", ours)
         extras = "  with scores, identities and intersections"
-        show(extras, evaluate(folder, small, FULL, args.runs))
-        show("evaluate, 1,000,000 rows, 14 groups", evaluate(folder, large, PLAIN, args.runs))
-        show(extras, evaluate(folder, large, FULL, args.runs))
+        show(extras, evaluate(small, FULL, args.runs))
+        show("evaluate, 1,000,000 rows, 14 groups", evaluate(large, PLAIN, args.runs))
+        show(extras, evaluate(large, FULL, args.runs))
         if args.resamples:
-            measure(folder, "-c", FAIRLEARN, small, 1)
-            theirs = measure(folder, "-c", FAIRLEARN, small, args.resamples)
+            measure("-c", FAIRLEARN, small, 1)
+            theirs = measure("-c", FAIRLEARN, small, args.resamples)
             show(f"Fairlearn, 20,000 rows, 14 groups, {args.resamples:,} resamples", theirs)
-            print(f"evaluate is {theirs[0] / ours[0]:.0f} times as fast.")
+            print(f"evaluate is {theirs.seconds / ours.seconds:.0f} times as fast.")
 
 
 if __name__ == "__main__":

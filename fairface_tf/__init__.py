@@ -1,3 +1,57 @@
-"""Train face-attribute models, measure their errors by group, and export them."""
+"""Train face-attribute models, measure their errors by group, narrow the gap, and export them.
 
-__version__ = "0.1.0"
+The names here are the public API; docs/python.md shows them in use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fairface_tf.debiasing.arrays import group_weights, latent_weights
+    from fairface_tf.errors import InputError
+    from fairface_tf.fairness import FairnessReport
+    from fairface_tf.models.dbvae import DBVAE
+    from fairface_tf.models.twofold import diversity_model, smile_model
+    from fairface_tf.reports import write_report
+    from fairface_tf.serving.predict import predict_photos
+    from fairface_tf.training.group_metrics import GroupMetrics
+    from fairface_tf.training.resampling import LatentResampler
+    from fairface_tf.workflows.loading import load_data
+
+__version__ = "0.2.0"
+__all__ = [
+    "DBVAE",
+    "FairnessReport",
+    "GroupMetrics",
+    "InputError",
+    "LatentResampler",
+    "diversity_model",
+    "group_weights",
+    "latent_weights",
+    "load_data",
+    "predict_photos",
+    "smile_model",
+    "write_report",
+]
+
+# Imported on first use, so that `--help` and the NumPy parts never wait for Keras.
+_HOMES = {
+    "DBVAE": "models.dbvae",
+    "FairnessReport": "fairness",
+    "GroupMetrics": "training.group_metrics",
+    "InputError": "errors",
+    "LatentResampler": "training.resampling",
+    "diversity_model": "models.twofold",
+    "group_weights": "debiasing.arrays",
+    "latent_weights": "debiasing.arrays",
+    "load_data": "workflows.loading",
+    "predict_photos": "serving.predict",
+    "smile_model": "models.twofold",
+    "write_report": "reports",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fairface_tf' has no attribute '{name}'")
+    return getattr(import_module(f"fairface_tf.{_HOMES[name]}"), name)

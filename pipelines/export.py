@@ -1,4 +1,4 @@
-"""Write a run's model as a SavedModel in RUN/export."""
+"""Write a run's model as a SavedModel, with a model card, in RUN/export."""
 
 import argparse
 from pathlib import Path
@@ -8,12 +8,13 @@ from pipelines.cli import main_for
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="RUN")
+    parser.add_argument("--litert", action="store_true", help="also write model.tflite")
 
 
 def run(args: argparse.Namespace) -> int:
     from fairface_tf.workflows.exporting import export_run
 
-    print(f"Export: {export_run(args.folder)}")
+    print(f"Export: {export_run(args.folder, args.litert)}")
     return 0
 
 

@@ -10,6 +10,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("export", type=Path, metavar="RUN/export")
     parser.add_argument("inputs", type=Path, nargs="+", metavar="IMAGE_OR_FOLDER")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.csv")
+    parser.add_argument(
+        "--annotated", type=Path, metavar="DIR", help="also draw on copies of the photos"
+    )
+    parser.add_argument("--batch-size", type=int, default=32, metavar="N", help="faces at a time")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -24,7 +28,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"--out should name a .csv file; got {args.out}.")
     if args.out.name in (PREDICTIONS, REJECTED):
         refuse_run(args.out.parent)
-    table = predict_photos(args.export, args.inputs)
+    table = predict_photos(args.export, args.inputs, args.batch_size, args.annotated)
     write_table(args.out, table)
     for status, files in table.groupby("status")["file"]:
         print_line(f"{len(files):,} {status}" + ("" if status == "ok" else f" ({files.iloc[0]})"))

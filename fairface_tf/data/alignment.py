@@ -1,10 +1,10 @@
 """From a photo to the upright crops that models see. Training and prediction both come here."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -38,9 +38,10 @@ class Crop:
 
 
 class Cropper:
-    def __init__(self, settings: CropSettings) -> None:
-        self.settings = settings
-        self.detector = None if settings.aligned else Detector()
+    def __init__(self, settings: CropSettings, framing: Mapping[str, Any] | None = None) -> None:
+        """With the `framing` of a set of ready crops, photos are cropped to look like those."""
+        self.settings, self.framing = settings, framing
+        self.detector = None if settings.aligned and not framing else Detector()
 
     def subject(self, photo: np.ndarray, box: np.ndarray | None = None) -> Crop:
         """The face that a label describes: the one in the given box, else the most prominent."""
@@ -53,14 +54,17 @@ class Cropper:
 
     def everyone(self, photo: np.ndarray) -> list[Crop]:
         """Every face, starting with the crop that `subject` gives."""
+        if self.framing and max(photo.shape[:2]) <= max(self.framing["side"], self.settings.size):
+            return [replace(self._as_given(photo, None), found=ALIGNED)]
         faces = self.detector.find(photo) if self.detector else []
         return [self._aligned(photo, face) for face in faces] or [self._as_given(photo, None)]
 
     def _aligned(self, photo: np.ndarray, face: Detection) -> Crop:
         assert self.detector
-        size = self.settings.size
-        matrix = geometry.similarity(self.detector.refine(photo, face), LANDMARKS * size)
-        pixels = images.resize(geometry.warp(photo, matrix, size), size, self.settings.grey)
+        size, framing = self.settings.size, self.framing
+        side, places = (framing["side"], framing["landmarks"]) if framing else (size, LANDMARKS)
+        matrix = geometry.similarity(self.detector.refine(photo, face), np.multiply(places, side))
+        pixels = images.resize(geometry.warp(photo, matrix, side), size, self.settings.grey)
         return Crop(pixels, face.box, DETECTED)
 
     def _as_given(self, photo: np.ndarray, box: np.ndarray | None) -> Crop:

@@ -1,7 +1,9 @@
 """A data set that is ready to train on: its table joined to its store."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,6 +32,7 @@ class Faces:
     demographic: list[str]
     rejected: pd.DataFrame  # file and reason, for every listed row that is not usable
     losses: pd.DataFrame  # rejected rows and detector misses: overall, by label and by group
+    framing: Mapping[str, Any] | None  # see Listing
 
     @cached_property
     def usable(self) -> np.ndarray:
@@ -84,6 +87,7 @@ def load_faces(listing: Listing, table: Table, settings: CropSettings) -> Faces:
         list(listing.demographic),
         listed.loc[listed["reason"] != "", ["file", "reason"]],
         _losses(listed, table.groups),
+        listing.framing,
     )
 
 

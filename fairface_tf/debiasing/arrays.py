@@ -20,30 +20,36 @@ def group_weights(labels: Any, groups: Any, features: Any = None) -> np.ndarray:
         features: a row per face from a pretrained model, or from yours before its last layer.
             They make the weights much more effective; see docs/debiasing.md.
     """
-    targets = one_hot(labels)
+    targets = _one_hot(labels)
     table = pd.DataFrame(groups if isinstance(groups, Mapping) else np.asarray(groups))
     _require_rows(targets, groups=table, features=features)
     expected = hints.from_groups(hints.group_codes(table), targets)
-    return weights.against_hints(expected, targets, _projected(features))
+    return weights.Correction(expected, targets).for_features(_projected(features))
 
 
 def latent_weights(
     labels: Any, latents: Any, features: Any = None, *, raise_rare_classes: bool = True
 ) -> np.ndarray:
     """Like `group_weights`, with neighbourhoods in `latents` standing in for the groups."""
-    targets, latents = one_hot(labels), np.asarray(latents, np.float32)
+    targets, latents = _one_hot(labels), np.asarray(latents, np.float32)
     _require_rows(targets, latents=latents, features=features)
     latents = latents.reshape(len(latents), -1)
     if latents.shape[1] > hints.DIMENSIONS:
         latents = _projected(latents, hints.DIMENSIONS, False)
-    clusters = hints.clusterings(latents)
-    return weights.by_density(clusters, targets, _projected(features), raise_rare_classes)
+    correction = weights.Correction.by_density(
+        hints.clusterings(latents), targets, raise_rare_classes
+    )
+    return correction.for_features(_projected(features))
 
 
-def one_hot(labels: Any) -> np.ndarray:
+def one_per_face(labels: Any) -> np.ndarray:
+    """Labels as they are, or the largest class in each row of class shares."""
     labels = np.asarray(labels)
-    as_shares = labels.ndim == 2 and labels.shape[1] > 1
-    codes, classes = pd.factorize(labels.argmax(axis=1) if as_shares else labels.ravel(), sort=True)
+    return labels.argmax(axis=1) if labels.ndim == 2 and labels.shape[1] > 1 else labels.ravel()
+
+
+def _one_hot(labels: Any) -> np.ndarray:
+    codes, classes = pd.factorize(one_per_face(labels), sort=True)
     if not len(codes) or codes.min() < 0:
         raise InputError("Every face needs a label, and there must be at least one face.")
     return np.eye(max(2, len(classes)), dtype=np.float32)[codes]

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fairface_tf.debiasing.methods import Clues, refit, weights_for
+from fairface_tf.debiasing.hints import class_prior
+from fairface_tf.debiasing.methods import Clues, correction_for, refit, weights_for
 from fairface_tf.debiasing.probe import fit_probe, logits_of
 from fairface_tf.debiasing.weights import cell_shares, label_cells
 from fairface_tf.fairness.groupings import MIN_ESTIMATED_CELL
@@ -108,16 +109,22 @@ def _out_of_fold(method: str, clues: Clues, fold: np.ndarray) -> np.ndarray:
     predictions = np.zeros(len(fold), int)
     for number in np.unique(fold):
         known = clues.take(fold != number)
-        weights = weights_for(method, known)
-        if method == "last_layer":
-            coefficients = refit(known)
-        else:
-            coefficients = fit_probe(known.features, known.targets, weights, penalty=_HEAD_PENALTY)
-        logits = logits_of(coefficients, clues.features[fold == number])
+        logits = logits_of(_fitted(method, known), clues.features[fold == number])
         if not clues.balance_classes:
-            logits -= np.log(weights @ known.targets + 1)  # as the prior correction will
+            logits -= np.log(class_prior(known.targets))  # as the prior correction will
         predictions[fold == number] = logits.argmax(axis=1)
     return (predictions == clues.targets.argmax(axis=1)).astype(float)
+
+
+def _fitted(method: str, clues: Clues) -> np.ndarray:
+    if method == "last_layer":
+        return refit(clues)
+    if correction := correction_for(method, clues):
+        # The solution that training on the correction's weights leads to.
+        offsets = np.log(correction.hints)
+        return fit_probe(clues.features, clues.targets, offsets=offsets, penalty=_HEAD_PENALTY)
+    weights = weights_for(method, clues)
+    return fit_probe(clues.features, clues.targets, weights, penalty=_HEAD_PENALTY)
 
 
 def _summary(method: str, right: np.ndarray, balanced: _Yardstick) -> dict[str, Any]:

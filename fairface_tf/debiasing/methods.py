@@ -39,24 +39,27 @@ class Clues:
         return partition(strata, self.people, [1 / FOLDS] * FOLDS, seed=0)
 
 
-def weights_for(method: str, clues: Clues) -> np.ndarray:
-    if method == "balanced_batches":
-        return balancing_weights(clues.targets.argmax(axis=1))
-    if method == "group_dro":
-        return weights.worst_case(clues.given, clues.targets, clues.features)
+def correction_for(method: str, clues: Clues) -> weights.Correction | None:
+    """None for a method that does not work from hints."""
     if method == "latent":
-        return weights.by_density(
-            clues.clusters, clues.targets, clues.features, clues.balance_classes
-        )
+        return weights.Correction.by_density(clues.clusters, clues.targets, clues.balance_classes)
     if method == "groups" and not clues.given.shape[1]:
         raise InputError(
             "debias.method=groups needs a column of data.groups that has two or more values "
             "among the training faces. Without one, use auto."
         )
     if method in ("groups", "estimated_groups"):
-        return weights.against_hints(
-            _hints(clues, method == "groups"), clues.targets, clues.features
-        )
+        return weights.Correction(_hints(clues, method == "groups"), clues.targets)
+    return None
+
+
+def weights_for(method: str, clues: Clues) -> np.ndarray:
+    if correction := correction_for(method, clues):
+        return correction.for_features(clues.features)
+    if method == "balanced_batches":
+        return balancing_weights(clues.targets.argmax(axis=1))
+    if method == "group_dro":
+        return weights.worst_case(clues.given, clues.targets, clues.features)
     return np.ones(len(clues.targets))
 
 

@@ -1,5 +1,7 @@
 """From hints or groups to a weight for each face. Every result has a mean of one."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import optimize, special
 
@@ -8,53 +10,57 @@ from fairface_tf.debiasing import hints as hinting
 from fairface_tf.debiasing.probe import fit_probe, logits_of
 
 # Density cannot tell a minority from noise or a wrong label, so the effective sample size has a
-# floor. It can be lower with a probe, which gives doubtful faces little weight.
-LEAST_SHARE, LEAST_SHARE_WITH_PROBE = 0.3, 0.05
+# floor. It can be lower where a model's errors are known, since doubtful faces then weigh little.
+LEAST_SHARE, LEAST_SHARE_WITH_ERRORS = 0.3, 0.05
 MOST_CLASS_BOOST = 2.0
-# Powers of the weights. A real model has more room than the probe to learn heavy faces by heart,
-# and clusters blur the groups behind them.
-_FOR_GROUPS, _FOR_CLUSTERS = 1.15, 1.3
+# A network has more room than a probe to learn heavy faces by heart, so it needs more correction.
+_PROBE_EMPHASIS = 1.5
 _DRO_ROUNDS, _DRO_STEP = 8, 1.0
 # A cell counts as if it had this many more faces, so that a tiny one cannot take over.
 _SMALL_CELL = 3
 
 
-def against_hints(
-    hints: np.ndarray,
-    targets: np.ndarray,
-    features: np.ndarray | None = None,
-    power: float = _FOR_GROUPS,
-) -> np.ndarray:
-    """Weights under which the hints say nothing about the label.
+@dataclass(frozen=True)
+class Correction:
+    """Weights under which the hints say nothing about the label."""
 
-    Without features a face gets the inverse of its label's hint. A model can then learn a few
-    heavy faces by heart and follow the hints elsewhere. With features, a probe is fitted with the
-    hints added to its logits, so it learns only what they leave out. A face's weight is the error
-    left with the hint over the error without, which leads plain training to the same solution.
-    Clear faces that defy their hint count most; doubtful or mislabelled ones count about once.
-    """
-    if features is None:
-        weights = 1 / np.einsum("ij,ij->i", hints, targets)
-    else:
-        offsets = np.log(hints)
-        logits = logits_of(fit_probe(features, targets, offsets=offsets), features)
-        weights = np.exp(
-            power * (_log_error(logits + offsets, targets) - _log_error(logits, targets))
-        )
-    return weights / weights.mean()
+    hints: np.ndarray
+    targets: np.ndarray
+    floored: bool = False
 
+    @classmethod
+    def by_density(
+        cls, clusters: np.ndarray, targets: np.ndarray, raise_rare_classes: bool
+    ) -> "Correction":
+        """More weight where a face's own class is thin and others are not."""
+        boost = MOST_CLASS_BOOST if raise_rare_classes else 1
+        hints = hinting.from_clusters(clusters, targets)
+        return cls(hinting.with_class_boost(hints, targets, boost), targets, floored=True)
 
-def by_density(
-    clusters: np.ndarray,
-    targets: np.ndarray,
-    features: np.ndarray | None = None,
-    raise_rare_classes: bool = True,
-) -> np.ndarray:
-    """More weight where a face's own class is thin and others are not."""
-    boost = MOST_CLASS_BOOST if raise_rare_classes else 1
-    hints = hinting.with_class_boost(hinting.from_clusters(clusters, targets), targets, boost)
-    weights = against_hints(hints, targets, features, _FOR_CLUSTERS)
-    return capped(weights, LEAST_SHARE if features is None else LEAST_SHARE_WITH_PROBE)
+    def for_logits(self, logits: np.ndarray, emphasis: float = 1.0) -> np.ndarray:
+        """The error that a model would have left with the hints added, over its error without.
+
+        Training on these makes it learn only what the hints leave out. Clear faces that defy
+        their hint count most; doubtful or mislabelled ones count about once.
+        """
+        helped = _log_error(logits + np.log(self.hints), self.targets)
+        ratio = np.exp(helped - _log_error(logits, self.targets))
+        # This is the ratio for a model that knows nothing. To stress it would reverse the skew.
+        even = 1 - self._own_hints()
+        return self._finished(even * (ratio / even) ** emphasis, LEAST_SHARE_WITH_ERRORS)
+
+    def for_features(self, features: np.ndarray | None) -> np.ndarray:
+        """With a probe standing in for the model. Without features, the inverse of each hint."""
+        if features is None:
+            return self._finished(1 / self._own_hints(), LEAST_SHARE)
+        coefficients = fit_probe(features, self.targets, offsets=np.log(self.hints))
+        return self.for_logits(logits_of(coefficients, features), _PROBE_EMPHASIS)
+
+    def _own_hints(self) -> np.ndarray:
+        return np.einsum("ij,ij->i", self.hints, self.targets)
+
+    def _finished(self, weights: np.ndarray, least_share: float) -> np.ndarray:
+        return capped(weights, least_share) if self.floored else weights / weights.mean()
 
 
 def capped(weights: np.ndarray, least_share: float) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import keras
+import numpy as np
 from keras import KerasTensor, layers, ops
 
 from fairface_tf.errors import InputError, suggestion
@@ -119,8 +120,19 @@ _load_once = lru_cache(maxsize=1)(_load)
 
 def _fitted(crops: KerasTensor, shape: Sequence[int]) -> KerasTensor:
     """Crops at the size and with the channels that a network takes."""
-    if crops.shape[1:3] != tuple(shape[:2]):
-        crops = layers.Resizing(shape[0], shape[1], antialias=crops.shape[1] > shape[0])(crops)
+    if crops.shape[1] > shape[0]:
+        # As matrix products, because neither XLA nor LiteRT has an antialiased resize.
+        crops = ops.einsum("bhwc,hy->bywc", crops, _shrinking(crops.shape[1], shape[0]))
+        crops = ops.einsum("bywc,wx->byxc", crops, _shrinking(crops.shape[2], shape[1]))
+    elif crops.shape[1:3] != tuple(shape[:2]):
+        crops = layers.Resizing(shape[0], shape[1])(crops)
     if crops.shape[3] < shape[2]:
         return layers.Concatenate()([crops] * 3)
     return ops.image.rgb_to_grayscale(crops) if crops.shape[3] > shape[2] else crops
+
+
+def _shrinking(old: int, new: int) -> np.ndarray:
+    """The weight of each old pixel in each new one, under an antialiased bilinear resize."""
+    distances = np.subtract.outer((np.arange(old) + 0.5) * new / old, np.arange(new) + 0.5)
+    weights = np.maximum(0, 1 - np.abs(distances))
+    return (weights / weights.sum(axis=0)).astype("float32")

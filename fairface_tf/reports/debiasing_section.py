@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from fairface_tf.reports.cells import rate_cell
 from fairface_tf.reports.figures import WIDTH
@@ -41,7 +41,7 @@ def _trade_off(table: pd.DataFrame, chosen: str) -> Figure:
         axes.scatter(row.accuracy, row.worst_cell, size, colour, marker=marker, label=label)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
-        axis.get_major_locator().set_params(nbins=4)
+        axis.set_major_locator(MaxNLocator(4))
     axes.margins(0.12)
     axes.grid()
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))

@@ -8,11 +8,14 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from fairface_tf.files import atomic, write_json
-from fairface_tf.serving.manifest import FORMAT_VERSION, MANIFEST, TOLERANCE
+from fairface_tf.files import atomic, write_json, write_text
+from fairface_tf.serving.litert import run_litert, write_litert
+from fairface_tf.serving.manifest import FORMAT_VERSION, LITERT, MANIFEST, MODEL_CARD, TOLERANCE
 
 
-def export_model(model: keras.Model, folder: Path, manifest: Mapping[str, Any]) -> None:
+def export_model(
+    model: keras.Model, folder: Path, manifest: Mapping[str, Any], card: str, litert: bool
+) -> None:
     """`model` takes crops. `manifest` holds `crop` and, for a classifier, `classes`."""
     _, size, _, channels = model.input.shape
     classes = manifest.get("classes")
@@ -24,11 +27,15 @@ def export_model(model: keras.Model, folder: Path, manifest: Mapping[str, Any]) 
             images = tf.round(tf.reduce_sum(images * [0.299, 0.587, 0.114], -1, keepdims=True))
         return tf.round(tf.image.resize(images, (size, size), antialias=True))
 
+    def numbers(crops: tf.Tensor) -> dict[str, tf.Tensor]:
+        output = tf.concat(keras.tree.flatten(model(crops, training=False)), axis=-1)
+        return {"probabilities" if classes else "features": output}
+
     def answer(crops: tf.Tensor) -> dict[str, tf.Tensor]:
-        output = model(crops, training=False)
-        if not classes:
-            return {"features": tf.concat(keras.tree.flatten(output), axis=-1)}
-        return {"probabilities": output, "prediction": tf.gather(classes, tf.argmax(output, -1))}
+        outputs = numbers(crops)
+        if classes:
+            outputs["prediction"] = tf.gather(classes, tf.argmax(outputs["probabilities"], -1))
+        return outputs
 
     def decoded(image: tf.Tensor) -> tf.Tensor:
         pixels = tf.cond(
@@ -56,9 +63,12 @@ def export_model(model: keras.Model, folder: Path, manifest: Mapping[str, Any]) 
     with atomic(folder) as scratch:
         try:
             archive.write_out(str(scratch), verbose=False)
+            if litert:
+                write_litert(model, numbers, scratch / LITERT)
         except tf.errors.OpError as error:  # A full disk, for one.
             raise OSError(f"Cannot write {folder}: {error.message.splitlines()[0]}") from error
         _check(scratch, model)
+        write_text(scratch / MODEL_CARD, card)
         write_json(scratch / MANIFEST, {"format_version": FORMAT_VERSION, **manifest})
 
 
@@ -67,8 +77,10 @@ def _check(folder: Path, model: keras.Model) -> None:
     expected = np.concatenate(keras.tree.flatten(model.predict_on_batch(crops)), axis=-1)
     loaded = tf.saved_model.load(str(folder))
     encoded = tf.stack([tf.io.encode_png(crop) for crop in crops])
+    results = {LITERT: run_litert(folder / LITERT, crops)} if (folder / LITERT).is_file() else {}
     for name, images in (("pixels", tf.constant(crops)), ("serving_default", encoded)):
         outputs = loaded.signatures[name](images=images)
-        found = outputs.get("probabilities", outputs.get("features"))
+        results[f"{name} signature"] = outputs.get("probabilities", outputs.get("features"))
+    for name, found in results.items():
         if not np.allclose(found, expected, rtol=TOLERANCE, atol=TOLERANCE):
-            raise RuntimeError(f"The export's {name} signature does not match the Keras model.")
+            raise RuntimeError(f"The export's {name} does not match the Keras model.")

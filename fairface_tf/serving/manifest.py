@@ -6,7 +6,7 @@ from typing import Any
 from fairface_tf.errors import InputError
 from fairface_tf.files import read_versioned
 
-MANIFEST = "fairface_tf.json"
+MANIFEST, MODEL_CARD, LITERT = "fairface_tf.json", "MODEL_CARD.md", "model.tflite"
 FORMAT_VERSION = 1
 # How far the probabilities of the Keras model, the export and `predict` may differ.
 TOLERANCE = 1e-4

@@ -13,21 +13,37 @@ from fairface_tf.data import images
 from fairface_tf.data.alignment import MISSES, Crop, Cropper, CropSettings, in_parallel
 from fairface_tf.data.readers.listing import BOX
 from fairface_tf.errors import InputError
+from fairface_tf.folders import make_folder
 from fairface_tf.progress import track
+from fairface_tf.serving.annotate import annotate
 from fairface_tf.serving.manifest import read_manifest
 
 OK, NO_FACE = "ok", "no face found: whole image used"
 
 
-def predict_photos(export: Path, inputs: Sequence[Path], batch_size: int = 32) -> pd.DataFrame:
-    """`inputs` are image files or folders of them. A photo's most prominent face comes first."""
-    manifest = read_manifest(export)
+def predict_photos(
+    export: Path | str,
+    inputs: Sequence[Path | str] | Path | str,
+    batch_size: int = 32,
+    annotated: Path | str | None = None,
+) -> pd.DataFrame:
+    """`inputs` are image files or folders of them. A photo's most prominent face comes first.
+
+    The folder `annotated` gets a copy of each photo with its boxes and predictions.
+    """
+    manifest = read_manifest(Path(export))
+    if batch_size < 1:
+        raise InputError(f"The batch size must be 1 or more; got {batch_size}.")
     if "classes" not in manifest:
         raise InputError(
             f"{export} is a diversity export, which gives features and no predictions."
         )
-    files = _files(inputs)
-    cropper = Cropper(CropSettings(**manifest["crop"]))
+    files = _files(
+        [Path(each) for each in ([inputs] if isinstance(inputs, str | Path) else inputs)]
+    )
+    cropper = Cropper(CropSettings(**manifest["crop"]), manifest.get("framing"))
+    if annotated:
+        make_folder(Path(annotated))
     import tensorflow as tf
 
     model = tf.saved_model.load(str(export))
@@ -41,13 +57,19 @@ def predict_photos(export: Path, inputs: Sequence[Path], batch_size: int = 32) -
             for (row, crop), shares in zip(cropped, outputs, strict=True):
                 row["prediction"] = manifest["classes"][shares.argmax()]
                 row |= dict(zip([*columns, *BOX], [*shares, *crop.box.round()], strict=True))
-    table = pd.DataFrame(rows, columns=["file", "status", "prediction", *columns, *BOX])
-    return table.astype(dict.fromkeys(BOX, "Int64"))
+    table = pd.DataFrame(rows, columns=["photo", "file", "status", "prediction", *columns, *BOX])
+    table = table.astype(dict.fromkeys(BOX, "Int64"))
+    if annotated:
+        for number, faces_of_photo in table.dropna(subset="prediction").groupby("photo"):
+            # Numbered, because photos in different folders may share a name.
+            photo = files[number]
+            annotate(photo, faces_of_photo, Path(annotated, f"{number + 1}-{photo.stem[:50]}.jpg"))
+    return table.drop(columns="photo")
 
 
 def _files(inputs: Sequence[Path]) -> list[Path]:
     if not any(path.exists() for path in inputs):
-        raise InputError(f"There is no file or folder {inputs[0]}.")
+        raise InputError(f"There is no file or folder {inputs[0] if inputs else 'to predict on'}.")
     files = [
         file for path in inputs for file in (images.find_images(path) if path.is_dir() else [path])
     ]
@@ -65,7 +87,9 @@ def _faces(files: list[Path], cropper: Cropper) -> Iterator[tuple[dict[str, Any]
         return [(NO_FACE if crop.found in MISSES else OK, crop) for crop in found]
 
     results = track(in_parallel(crops, files), "Predicting", len(files))
-    for file, faces in zip(files, results, strict=True):
+    for number, (file, faces) in enumerate(zip(files, results, strict=True)):
         # A name that is not valid UTF-8 must not stop the whole table from being written.
         name = os.fsencode(file).decode(errors="backslashreplace")
-        yield from (({"file": name, "status": status}, crop) for status, crop in faces)
+        yield from (
+            ({"photo": number, "file": name, "status": status}, crop) for status, crop in faces
+        )

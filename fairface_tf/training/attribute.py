@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from fairface_tf.data.faces import Faces
-from fairface_tf.data.samplers import balancing_weights, effective_size, spread
+from fairface_tf.data.samplers import balancing_weights, spread
 from fairface_tf.data.splits import Split
 from fairface_tf.debiasing import methods
 from fairface_tf.debiasing.choosing import choose
 from fairface_tf.debiasing.histograms import histogram_weights
 from fairface_tf.debiasing.probe import components
+from fairface_tf.debiasing.weights import Correction
 from fairface_tf.models.heads import FACE, LOGITS
 from fairface_tf.progress import log
 from fairface_tf.recipes import Recipe, make_recipe
@@ -59,8 +60,6 @@ def train_classifier(
         "head_weights": sum(int(np.prod(w.shape)) for w in classifier.head.trainable_weights),
         "debias_method": method,
     }
-    if not debias.resamples_latents(recipe, method) and method != "augment_rare":
-        classifier.choices["effective_faces"] = round(effective_size(weights))
     if strength := recipe.head.prior_correction:
         # Planned afresh from the final model, so that a resumed run arrives at the same prior.
         feed.set_model(model)
@@ -83,7 +82,7 @@ class _Survey:
     split: Split
     job: Job
 
-    def weights(self, method: str) -> np.ndarray:
+    def weights(self, method: str) -> np.ndarray | Correction:
         rows = self.split.train
         if method in ("none", "last_layer") or debias.resamples_latents(self.recipe, method):
             return np.ones(len(rows))
@@ -91,7 +90,11 @@ class _Survey:
             return balancing_weights(self.faces.labels[rows])
         if method == "augment_rare":
             return histogram_weights(latents_of(self.scout.dbvae, self.faces.store.crops, rows))
-        return methods.weights_for(method, self.clues(rows))
+        known = self.clues(rows)
+        # A head changes little in an epoch, so its own errors can guide the next. A whole network
+        # would swing to and fro, and gets fixed weights from a probe.
+        correction = self.recipe.backbone.frozen and methods.correction_for(method, known)
+        return correction or methods.weights_for(method, known)
 
     def clues(self, rows: np.ndarray) -> methods.Clues:
         face, looks = self._features(rows)

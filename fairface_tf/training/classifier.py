@@ -110,6 +110,7 @@ def untrained(
             backbone.train_top(None if settings.fine_tune == "all" else settings.fine_tune, [tap])
     # Seeded again, so that the head does not depend on what had to be loaded or computed above.
     keras.utils.set_random_seed(recipe.seed)
+    linear = not (recipe.head.widths or recipe.head.conv)
     head = attribute_head(
         samples,
         len(faces.classes),
@@ -117,7 +118,7 @@ def untrained(
         conv=recipe.head.conv,
         dropout=recipe.head.dropout,
         standardise=settings.pretrained,
-        quick_bias=settings.frozen and not (recipe.head.widths or recipe.head.conv),
+        quick_bias=settings.frozen and linear and recipe.train.optimizer == "sgd",
     )
     classifier = Classifier(recipe, backbone, tap, head, diversity, crops.shape[1:], inputs)
     if recipe.vae:

@@ -2,13 +2,16 @@
 
 from typing import Any
 
+import keras
 import numpy as np
 
 from fairface_tf.data import samplers
 from fairface_tf.data.faces import Faces
 from fairface_tf.data.feed import Feed
+from fairface_tf.debiasing.weights import Correction
 from fairface_tf.recipes import Recipe
-from fairface_tf.training.resampling import LatentResampler
+from fairface_tf.training.features import predict
+from fairface_tf.training.resampling import LatentResampler, Resampler
 
 # `augment_rare` draws the rarest quarter of the faces twice as often as the rest, augmented.
 _RARE_SHARE, _RARE_WEIGHT = 0.25, 2.0
@@ -26,9 +29,12 @@ def make_feed(
     rows: np.ndarray,
     inputs: Any,
     targets: np.ndarray,
-    weights: np.ndarray,
+    weights: np.ndarray | Correction,
 ) -> Feed:
-    """An epoch has as many draws under every method. There is a weight for each of `rows`."""
+    """An epoch has as many draws under every method.
+
+    There is a weight for each of `rows`. A correction gives new ones before each epoch.
+    """
     train = recipe.train
     if resamples_latents(recipe, method):
         return LatentResampler(
@@ -42,6 +48,12 @@ def make_feed(
             seed=recipe.seed,
             augmentation=train.augment,
         )
+    if isinstance(weights, Correction):
+
+        def by_own_errors(model: keras.Model) -> np.ndarray:
+            return weights.for_logits(np.log(predict(model, inputs, rows) + 1e-12))
+
+        return Resampler((inputs, targets), rows, by_own_errors, train.batch_size, seed=recipe.seed)
     arrays, draws = [inputs, targets], weights
     augmentation = np.full(len(targets), train.augment)
     if method == "class_weights":

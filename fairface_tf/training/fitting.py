@@ -97,7 +97,8 @@ def _compile(model: keras.Model, feed: Feed, settings: Train, hardware: Hardware
         _optimizer(settings, feed.steps),
         loss=None if isinstance(model, DBVAE) else loss,
         metrics=keras.tree.map_structure(lambda _: ["accuracy"], targets),
-        steps_per_execution=min(feed.steps, 8),
+        # On JAX, more than one breaks `predict_on_batch`.
+        steps_per_execution=min(feed.steps, 8) if keras.backend.backend() == "tensorflow" else 1,
         jit_compile=xla,
     )
 

@@ -47,7 +47,7 @@ def fit_twin(
         return feed.dataset(range(first, first + local), replicas)
 
     @tf.function
-    def take_steps(batches: Any, count: Any) -> Any:
+    def take_steps(batches: Any, count: Any) -> None:
         for _ in tf.range(count):
             strategy.run(twin.train_step, args=(next(batches),))
 
@@ -55,6 +55,9 @@ def fit_twin(
         return {name: float(value) for name, value in twin.get_metrics_result().items()}
 
     dataset = strategy.distribute_datasets_from_function(own_parts)
+    with strategy.scope():
+        # This makes the metrics' variables, which replicas cannot do inside a compiled step.
+        strategy.run(twin.test_step, args=(next(iter(dataset)),))
     listeners = keras.callbacks.CallbackList(list(callbacks), model=model)
     model.stop_training = False
     for epoch in epochs:

@@ -1,5 +1,6 @@
-"""Adaptive resampling by latent density, for any `model.fit`."""
+"""Epoch plans that follow the model being fitted, for any `model.fit`."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import keras
@@ -7,7 +8,7 @@ import numpy as np
 
 from fairface_tf.data import samplers
 from fairface_tf.data.feed import Feed
-from fairface_tf.debiasing.arrays import latent_weights
+from fairface_tf.debiasing.arrays import latent_weights, one_per_face
 from fairface_tf.debiasing.histograms import histogram_weights
 from fairface_tf.errors import InputError
 from fairface_tf.training.features import predict
@@ -19,7 +20,31 @@ def latents_of(encoder: keras.Model, images: Any, rows: np.ndarray) -> np.ndarra
     return (output["mean"] if isinstance(output, dict) else output).reshape(len(rows), -1)
 
 
-class LatentResampler(Feed):
+class Resampler(Feed):
+    """Before each epoch, asks `weigh(model)` for a weight for each of `rows`, and draws by them."""
+
+    def __init__(
+        self,
+        arrays: Sequence[Any],
+        rows: np.ndarray,
+        weigh: Callable[[keras.Model], np.ndarray],
+        batch_size: int,
+        **options: Any,
+    ) -> None:
+        self.pool, self.weigh, self.weights = rows, weigh, np.ones(len(rows))
+        super().__init__(
+            arrays, lambda rng: rows[samplers.weighted(self.weights, rng)], batch_size, **options
+        )
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self.weights = self.weigh(self.model)
+        super().on_epoch_begin(epoch, logs)
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        logs["effective_sample_size"] = samplers.effective_size(self.weights)
+
+
+class LatentResampler(Resampler):
     """Before each epoch, draws faces with more weight on those that are rare in latent space.
 
         resampler = LatentResampler(images, labels)
@@ -57,34 +82,29 @@ class LatentResampler(Feed):
         if rule not in ("within_class", "paper"):
             raise InputError(f"rule must be 'within_class' or 'paper'; got {rule!r}.")
         self.encoder, self.rule, self.raise_rare_classes = encoder, rule, raise_rare_classes
-        self.pool = np.arange(len(labels)) if rows is None else rows
-        self.weights = np.full(len(self.pool), 1 / len(self.pool))
-        as_shares = labels.ndim == 2 and labels.shape[1] > 1
-        self.classes = labels.argmax(axis=1) if as_shares else labels.ravel().astype(int)
+        self.classes = one_per_face(labels).astype(int)
         self.class_names = class_names or [str(n) for n in range(self.classes.max() + 1)]
         super().__init__(
             (images, labels),
-            lambda rng: self.pool[samplers.weighted(self.weights, rng)],
+            np.arange(len(labels)) if rows is None else rows,
+            self._by_density,
             batch_size,
             seed=seed,
             augmentation=augmentation,
         )
 
-    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        if self.encoder is None and not hasattr(self.model, "latent_dim"):
+    def _by_density(self, model: keras.Model) -> np.ndarray:
+        if self.encoder is None and not hasattr(model, "latent_dim"):
             raise InputError("The model is not a DBVAE, so LatentResampler needs encoder=.")
-        encoder = self.model if self.encoder is None else self.encoder
+        encoder = model if self.encoder is None else self.encoder
         latents = latents_of(encoder, self.arrays[0], self.pool)
         if self.rule == "paper":
-            self.weights = histogram_weights(latents)
-        else:
-            self.weights = latent_weights(
-                self.classes[self.pool], latents, raise_rare_classes=self.raise_rare_classes
-            )
-        super().on_epoch_begin(epoch, logs)
+            return histogram_weights(latents)
+        labels = self.classes[self.pool]
+        return latent_weights(labels, latents, raise_rare_classes=self.raise_rare_classes)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        super().on_epoch_end(epoch, logs)
         draws = np.bincount(self.classes[self.rows.ravel()], minlength=len(self.class_names))
-        logs["effective_sample_size"] = samplers.effective_size(self.weights)
         for name, count in zip(self.class_names, draws, strict=True):
             logs[f"share_{name}"] = count / draws.sum()

@@ -43,6 +43,7 @@ def prepare(recipe: Recipe, out: Path) -> Faces:
             "groups": list(faces.groups.columns),
             "demographic": [column_key(name) for name in faces.demographic],
             "from_photos": not faces.crop.aligned,
+            "framing": faces.framing,
             "credit": faces.credit,
         }
         write_json(out / prepared.MANIFEST, manifest)

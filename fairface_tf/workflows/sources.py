@@ -102,6 +102,7 @@ def data_record(faces: Faces, split: splits.Split) -> dict[str, Any]:
     return {
         "classes": faces.classes,
         "crop": asdict(faces.crop),
+        "framing": faces.framing,
         "data": {
             "key": faces.key,
             "credit": faces.credit,

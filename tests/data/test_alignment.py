@@ -95,3 +95,21 @@ def test_a_missing_detector_says_where_to_get_it(tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
     with pytest.raises(InputError, match=r"opencv/face_detection_yunet.*data\.aligned=true"):
         Cropper(CropSettings())
+
+
+def test_a_model_of_ready_crops_gets_photos_framed_like_them(benchmark_data, portraits):
+    benchmark_data("models")
+    framing = {"side": 48, "landmarks": geometry.template(0.37, (0.5, 0.58)).tolist()}
+    framed = Cropper(CropSettings(96, grey=True, aligned=True), framing)
+    scene = Image.new("RGB", (600, 300))
+    for place, portrait in enumerate(portraits[:2]):
+        scene.paste(portrait, (40 + 300 * place, 50))
+    first, second = framed.everyone(np.asarray(scene))
+    assert (first.pixels.shape, {first.box[0] < 300, second.box[0] < 300}) == (
+        (96, 96, 1),
+        {True, False},
+    )
+    # An image of the set's own size is a crop already, and is taken as training took it.
+    crop = np.asarray(portraits[0].resize((48, 48)))
+    (same,) = framed.everyone(crop)
+    assert (same.found, same.pixels.tolist()) == ("aligned", images.resize(crop, 96, True).tolist())

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from fairface_tf.errors import InputError
+from fairface_tf.models import backbones
 from fairface_tf.models.backbones import load_backbone
 from fairface_tf.models.heads import attribute_head
 from fairface_tf.recipes.schema import Backbone, Tap
@@ -63,3 +64,16 @@ def test_a_keras_hub_preset(tmp_path):
     features = backbone.extractor(backbone.pooled, (40, 40, 3)).predict_on_batch(CROPS)
     expected = model.predict_on_batch(CROPS / 255).mean(axis=(1, 2))
     assert features["avgpool_average1"] == pytest.approx(expected, abs=1e-4)
+
+
+def test_crops_shrink_as_an_antialiased_resize_does():
+    pixels = keras.Input((7, 7, 3))
+    network = keras.Model(pixels, keras.layers.Identity(name="mid")(pixels))
+    crops = np.random.default_rng(0).integers(0, 256, (2, 24, 24, 3)).astype("float32")
+    (found,) = (
+        backbones.Backbone(network, "")
+        .extractor([Tap(layer="mid", grid=7)], (24, 24, 3))(crops)
+        .values()
+    )
+    expected = keras.ops.image.resize(crops, (7, 7), antialias=True)
+    assert np.array(found) == pytest.approx(np.array(expected), abs=1e-3)

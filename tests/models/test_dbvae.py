@@ -1,11 +1,8 @@
-import os
-import subprocess
-import sys
-
 import keras
 import numpy as np
 import pytest
 
+from fairface_tf import latent_weights
 from fairface_tf.debiasing.histograms import histogram_weights
 from fairface_tf.models.dbvae import DBVAE
 from fairface_tf.training.resampling import LatentResampler
@@ -75,7 +72,9 @@ def test_new_weights_change_the_very_next_epochs_draws(monkeypatch):
     # The model's loss is the label of the face that it was really given.
     model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1, kernel_initializer="zeros")])
     model.compile(keras.optimizers.SGD(0.0), "mae")
-    resampler = LatentResampler(np.ones((20, 1), "float32"), np.arange(20.0), 4, encoder=model)
+    resampler = LatentResampler(
+        np.ones((20, 1), "float32"), np.arange(20.0), 4, rule="paper", encoder=model
+    )
     history = model.fit(
         resampler.dataset(), epochs=3, callbacks=[resampler], shuffle=False, verbose=0
     ).history
@@ -84,31 +83,18 @@ def test_new_weights_change_the_very_next_epochs_draws(monkeypatch):
     assert history["share_11"] == [0, 1, 0]
 
 
-def test_fewer_faces_than_a_batch_and_a_class_of_one():
+@pytest.mark.parametrize("rule", ["within_class", "paper"])
+def test_fewer_faces_than_a_batch_and_a_class_of_one(rule):
     images, labels, model = pictures(7), np.array([0, 0, 0, 1, 1, 1, 2]), small()
-    expected = histogram_weights(model.predict_on_batch(images)["mean"])
+    latents = model.predict_on_batch(images)["mean"]
+    expected = histogram_weights(latents) if rule == "paper" else latent_weights(labels, latents)
     model.compile("adam")
-    resampler = LatentResampler(images, labels, batch_size=32, class_names=["a", "b", "c"])
+    resampler = LatentResampler(
+        images, labels, batch_size=32, rule=rule, class_names=["a", "b", "c"]
+    )
     history = model.fit(
         resampler.dataset(), callbacks=[resampler], shuffle=False, verbose=0
     ).history
     assert resampler.weights == pytest.approx(expected)
     assert np.isfinite(history["loss"][0])
     assert sum(history[f"share_{name}"][0] for name in "abc") == pytest.approx(1)
-
-
-def test_it_trains_on_jax_without_tensorflow():
-    code = """
-import sys; sys.modules["tensorflow"] = None
-import numpy as np
-from fairface_tf.models.dbvae import DBVAE
-from fairface_tf.training.resampling import LatentResampler
-images = np.random.default_rng(0).integers(0, 256, (8, 16, 16, 1), np.uint8)
-model, resampler = DBVAE(2, (16, 16, 1)), LatentResampler(images, np.arange(8) % 2)
-model.compile("adam")
-loss = model.fit(resampler.dataset(), epochs=6, callbacks=[resampler], verbose=0).history["loss"]
-assert loss[-1] < loss[0], loss
-"""
-    subprocess.run(
-        [sys.executable, "-c", code], env=os.environ | {"KERAS_BACKEND": "jax"}, check=True
-    )

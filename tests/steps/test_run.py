@@ -12,8 +12,12 @@ import tensorflow as tf
 import yaml
 from PIL import Image
 
+from fairface_tf import predict_photos
 from fairface_tf.locations import cache_root
+from fairface_tf.reports.model_card import model_card
+from fairface_tf.serving.litert import run_litert
 from fairface_tf.serving.manifest import TOLERANCE
+from fairface_tf.workflows.exporting import export_run
 from pipelines.cli import main
 from tests import making
 
@@ -255,3 +259,70 @@ def test_a_dbvae_run_shows_faces_only_on_request(table, tmp_path, step):
     assert "rarest faces" not in page
     assert step("run", recipe, "report.galleries=true", "--out", out)[0] == 0
     assert "rarest faces" in (out / "report.html").read_text()
+
+
+def test_the_model_card_holds_the_results_and_keeps_names_as_text(run):
+    card = (run / "export/MODEL_CARD.md").read_text()
+    metrics = json.loads((run / "metrics.json").read_text())
+    slate = next(entry for entry in metrics["groups"] if entry["group"] == {"kind": "slate"})
+    low, high = (100 * end for end in slate["intervals"]["accuracy"])
+    assert (
+        f"| kind: slate | {slate['n']} | {100 * slate['accuracy']:.1f} ({low:.1f} to {high:.1f})"
+        in card
+    )
+    assert all(
+        word in card
+        for word in ("Intended use", "Limits", "not_smiling", "estimated subgroup: Subgroup 1")
+    )
+    assert str(run.parent.parent) not in card
+    slate["group"] = {"kind": "<b>[a](x)|\n# _c_"}
+    manifest = json.loads((run / "export/fairface_tf.json").read_text())
+    card = model_card(title="", manifest=manifest, facts={}, notes=[], results={"": metrics})
+    assert r"| kind: \<b\>\[a\](x)\| \# \_c\_ |" in card
+
+
+def test_predict_annotates_and_does_not_depend_on_the_batch_size(run, table, tmp_path):
+    photos = [table.parent / f"img/{n}.png" for n in range(5)]
+    one = predict_photos(run / "export", photos, batch_size=1, annotated=tmp_path)
+    many = predict_photos(str(run / "export"), photos, batch_size=4)
+    assert one["p_smiling"].tolist() == pytest.approx(many["p_smiling"].tolist(), abs=1e-6)
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        f"{n + 1}-{n}.jpg" for n in range(5)
+    ]
+    with Image.open(tmp_path / "1-0.jpg") as drawn, Image.open(photos[0]) as photo:
+        assert np.abs(np.array(drawn, int) - photo)[:10].mean() > 20
+
+
+def test_a_run_of_release_0_1_still_opens_and_gains_a_litert_model(run, table, tmp_path, step):
+    old = shutil.copytree(run, tmp_path / "old")
+    for folder in (old, old / "diversity"):
+        config = yaml.safe_load((folder / "config.yaml").read_text())
+        record = json.loads((folder / "training.json").read_text())
+        del config["hardware"], record["framing"]
+        for fit in record.get("fits", {}).values():
+            del fit["debiasing"], fit["choices"]["debias_method"]
+        (folder / "config.yaml").write_text(yaml.safe_dump(config | {"debias": {"method": "none"}}))
+        (folder / "training.json").write_text(json.dumps(record))
+    manifest = json.loads((old / "export/fairface_tf.json").read_text())
+    del manifest["framing"]
+    (old / "export/fairface_tf.json").write_text(json.dumps(manifest))
+    reported = pd.read_csv(old / "predictions.csv").iloc[0]
+    found = predict_photos(old / "export", table.parent / reported["file"])
+    assert found["p_smiling"][0] == pytest.approx(reported["p_smiling"], abs=TOLERANCE)
+
+    (old / "metrics.json").unlink()
+    assert step("export", old, "--litert")[0] == 0
+    before, now = (json.loads((each / "metrics.json").read_text()) for each in (run, old))
+    assert now["groups"] == before["groups"]
+    crop = making.faces_of(table).store.crops[[reported["row"]]]
+    assert run_litert(old / "export/model.tflite", crop)[0, 1] == pytest.approx(
+        reported["p_smiling"], abs=TOLERANCE
+    )
+
+
+def test_an_export_that_differs_from_its_model_does_not_replace_the_last(run, monkeypatch):
+    before = stamps(run / "export")
+    monkeypatch.setattr(keras.Model, "predict_on_batch", lambda self, x: np.full((2, 2), 9.0))
+    with pytest.raises(RuntimeError, match="does not match"):
+        export_run(run)
+    assert stamps(run / "export") == before

@@ -3,8 +3,10 @@ import numpy as np
 import pytest
 
 from fairface_tf.data.feed import Feed
+from fairface_tf.data.samplers import balancing_weights
 from fairface_tf.errors import InputError
 from fairface_tf.models.backbones import Backbone
+from fairface_tf.models.heads import attribute_head
 from fairface_tf.recipes import make_recipe
 from fairface_tf.recipes.schema import Train
 from fairface_tf.training import debias, diversity, prior
@@ -110,7 +112,9 @@ def test_baselines_change_the_class_balance_at_equal_training(table, method, sha
     recipe = make_recipe(making.settings(table), {"debias.method": method, "train.batch_size": 20})
     faces = open_faces(recipe)
     rows = np.concatenate([np.flatnonzero(faces.labels == 0), np.flatnonzero(faces.labels)[:20]])
-    feed = debias.make_feed(recipe, faces, rows, faces.store.crops, np.eye(2)[faces.labels])
+    weights = np.ones(100) if method == "none" else balancing_weights(faces.labels[rows])
+    targets = np.eye(2)[faces.labels]
+    feed = debias.make_feed(recipe, method, faces, rows, faces.store.crops, targets, weights)
     assert feed.rows.size == 100
     assert debias.learned_prior(feed)[1] == pytest.approx(share, abs=0.04)
 
@@ -120,12 +124,24 @@ def test_augment_rare_draws_rare_faces_more_and_augments_only_them(table):
     recipe = make_recipe(making.settings(table), changes)
     faces, rows = open_faces(recipe), np.arange(160)
     feed = debias.make_feed(
-        recipe, faces, rows, faces.store.crops, np.eye(2)[faces.labels], 1.0 * rows
+        recipe, "augment_rare", faces, rows, faces.store.crops, np.eye(2)[faces.labels], 1.0 * rows
     )
     assert (feed.rows >= 120).mean() == pytest.approx(0.4, abs=0.06)
     changed = (feed.batch(0)[0] != faces.store.crops[feed.rows[0]]).any(axis=(1, 2, 3))
     assert changed.tolist() == (feed.rows[0] >= 120).tolist()
     assert len(train(making.settings(table), changes)[0].history["kl"]) == 3
+
+
+def test_a_linear_head_learns_how_rare_a_class_is():
+    rng = np.random.default_rng(0)
+    labels = (rng.random(1500) < 0.1).astype(int)
+    # Features that move together, as a backbone's do.
+    causes = rng.normal(size=(1500, 8)) + np.outer(labels, [1.5] + [0] * 7)
+    features = {"face": (causes @ rng.normal(size=(8, 2000))).astype("float32")}
+    head = attribute_head(features, 2, quick_bias=True)
+    feed = Feed((features, np.eye(2, dtype="float32")[labels]), lambda r: r.permutation(1500), 64)
+    fit(head, feed, np.zeros(0, int), make_recipe({"data": {"source": ""}}).train, Job())
+    assert head.predict_on_batch(features)[:, 1].mean() == pytest.approx(0.1, abs=0.03)
 
 
 def test_prior_correction_is_chosen_within_its_budget():

@@ -13,6 +13,9 @@ CLASSES = ("neutral", "happiness", "surprise", "sadness", "anger", "disgust", "f
 _FER2013_CLASSES = ("anger", "disgust", "fear", "happiness", "sadness", "surprise", "neutral")
 _SPLITS = {"training": "train", "publictest": "validation", "privatetest": "test"}
 _SIDE = 48
+# The medians of this package's landmarks on the first 400 faces, made symmetric.
+_LANDMARKS = [[0.314, 0.379], [0.686, 0.379], [0.5, 0.594], [0.343, 0.768], [0.657, 0.768]]
+_FRAMING = {"side": _SIDE, "landmarks": _LANDMARKS}
 PIXELS, VOTES = "fer2013.csv", "fer2013new.csv"
 
 
@@ -38,6 +41,7 @@ def read(folder: Path) -> Listing | None:
         class_order=CLASSES,
         pixels=pixels,
         aligned=True,
+        framing=_FRAMING,
         credit="FER2013 (Goodfellow et al. 2013), no licence stated.",
     )
     if (folder / VOTES).is_file():

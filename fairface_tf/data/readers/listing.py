@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,8 @@ class Listing:
     pixels: Sequence[np.ndarray | bytes] | np.ndarray | None = None
     aligned: bool = False  # the images are crops already
     from_photos: bool = False  # ... and this package's alignment made them
+    # For ready crops of a known framing: their `side`, and `landmarks` as fractions of it.
+    framing: Mapping[str, Any] | None = None
     votes: Mapping[str, np.ndarray] = field(default_factory=dict)  # per class, a count per row
     credit: str = ""
 

@@ -28,5 +28,6 @@ def read(folder: Path) -> Listing | None:
         pixels=[crops[int(number)] for number in rows["crop"]],
         aligned=True,
         from_photos=manifest["from_photos"],
+        framing=manifest.get("framing"),
         credit=manifest["credit"],
     )

@@ -1,0 +1,1 @@
+"""Each path's speed beside a plain reference: python -m benchmarks.speed."""

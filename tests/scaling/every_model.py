@@ -1,0 +1,49 @@
+"""Trains each kind of model in this process, under the hardware settings that it is given."""
+
+import keras
+import numpy as np
+
+from fairface_tf.models.precision import leaves
+from fairface_tf.recipes import make_recipe
+from fairface_tf.training.attribute import train_classifier
+from fairface_tf.training.diversity import train_diversity
+from fairface_tf.training.fitting import Job
+from fairface_tf.workflows.sources import make_splits, open_diversity_faces, open_faces
+from tests import making
+
+# Plain SGD, since Adam would hide a gradient that is scaled wrongly.
+SGD = {"optimizer": "sgd", "learning_rate": 0.02, "batch_size": 16, "epochs": 2, "weight_decay": 0}
+
+
+def train_all(table, backbone_file, **hardware):
+    """The history and weights of a diversity classifier, a twofold head, a CNN and a DB-VAE."""
+    shared = {"train": SGD, "hardware": hardware}
+    frozen = making.settings(table, backbone_file, twofold=True)
+    frozen = make_recipe(frozen, shared | {"diversity.train": SGD, "diversity.dropout": 0})
+    people = open_diversity_faces(frozen)
+    diversity = train_diversity(frozen, people, make_splits(frozen, people)[0], Job())
+    found = {"diversity": (diversity.history, _weights(diversity.classifier.heads))}
+    # Two steps only: batch norm on so few faces soon blows rounding errors up.
+    shared["train"] = SGD | {"batch_size": 84}
+    small = making.settings(table) | {
+        "backbone": {"name": "paper_cnn", "size": 16, "mirror": False}
+    }
+    for name, recipe in {
+        "twofold": frozen,
+        "cnn": make_recipe(small, shared | {"debias.method": "class_weights"}),
+        "dbvae": make_recipe(small, shared | {"vae.latent_dim": 2, "head.widths": [8]}),
+    }.items():
+        faces, twofold = open_faces(recipe), diversity.classifier if name == "twofold" else None
+        trained = train_classifier(recipe, faces, make_splits(recipe, faces)[0], twofold, Job())
+        found[name] = trained.history, _weights(trained.dbvae or trained.on_inputs(mirror=False))
+    return found
+
+
+def without_latent_noise(patch):
+    """Replicas draw their noise in other shapes than one device does."""
+    patch(keras.random, "normal", lambda shape, seed: keras.ops.zeros(shape))
+
+
+def _weights(model):
+    assert {layer.compute_dtype for layer in leaves(model)} == {"float32"}
+    return np.concatenate([each.ravel() for layer in leaves(model) for each in layer.get_weights()])

@@ -1,0 +1,79 @@
+import os
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tests.scaling import every_model
+
+SCRIPT = """
+import pickle, sys
+from fairface_tf.process import set_up_process
+set_up_process()
+{prelude}
+from tests.scaling import every_model
+every_model.without_latent_noise(setattr)
+table, backbone, out = sys.argv[1:]
+with open(out, "wb") as file:
+    pickle.dump(every_model.train_all(table, backbone, **{hardware}), file)
+"""
+TWO_DEVICES = """
+import tensorflow as tf
+cpu = tf.config.list_physical_devices("CPU")[0]
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+from fairface_tf.cluster import connect
+assert connect("mirrored").num_replicas_in_sync == 2
+"""
+
+
+@pytest.fixture
+def in_a_process(table, backbone_file, tmp_path):
+    def train(prelude, env=None, **hardware):
+        code = SCRIPT.format(prelude=prelude, hardware=hardware)
+        command = [sys.executable, "-c", code, table, backbone_file, tmp_path / "found"]
+        subprocess.run(command, check=True, env=os.environ | (env or {}))
+        return pickle.loads((tmp_path / "found").read_bytes())
+
+    return train
+
+
+@pytest.fixture(scope="module")
+def one_device(table, backbone_file):
+    with pytest.MonkeyPatch.context() as patch:
+        every_model.without_latent_noise(patch.setattr)
+        return every_model.train_all(table, backbone_file)
+
+
+def assert_alike(found, expected, tolerance):
+    for name, (history, weights) in expected.items():
+        assert found[name][0].keys() == history.keys()
+        assert np.abs(found[name][1] - weights).max() < tolerance, name
+        for key in ("loss", "val_loss"):
+            assert found[name][0][key] == pytest.approx(history[key], abs=tolerance), name
+
+
+def test_two_replicas_update_as_one_does(in_a_process, one_device):
+    assert_alike(in_a_process(TWO_DEVICES, strategy="mirrored"), one_device, 1e-4)
+
+
+def test_every_step_compiles_under_xla_in_bfloat16(table, backbone_file, one_device, monkeypatch):
+    every_model.without_latent_noise(monkeypatch.setattr)
+    found = every_model.train_all(table, backbone_file, xla=True, precision="bfloat16")
+    assert_alike(found, one_device, 0.1)
+    assert not np.allclose(found["twofold"][1], one_device["twofold"][1], atol=1e-5)
+
+
+def test_every_model_trains_on_jax_without_tensorflow(in_a_process, one_device):
+    found = in_a_process('sys.modules["tensorflow"] = None', {"KERAS_BACKEND": "jax"})
+    for name, (history, _) in found.items():
+        assert history.keys() == one_device[name][0].keys()
+        assert history["loss"][-1] < history["loss"][0], name
+
+
+@pytest.mark.parametrize(("strategy", "cause"), [("tpu", "no TPU"), ("multi_worker", "TF_CONFIG")])
+def test_missing_hardware_is_named(strategy, cause, step, tmp_path, monkeypatch):
+    monkeypatch.delenv("TF_CONFIG", raising=False)
+    status, printed = step("run", "demo", f"hardware.strategy={strategy}", "--out", tmp_path)
+    assert (status, cause in printed) == (2, True)
