@@ -1,28 +1,25 @@
-"""CSV files as people save them: reading, writing, and making sense of a column's cells."""
+"""Reads CSV files as people save them, and writes ones that are safe to open."""
 
 import csv
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-import numpy as np
 import pandas as pd
 
+from fairface_tf.columns import NUMBER
 from fairface_tf.errors import InputError, suggestion
 from fairface_tf.files import atomic
 
 DELIMITERS = ",;\t"
 HEADER_SEARCH_LINES = 50
 CHUNK_ROWS = 2_000  # Bounds how many cells are Python strings at one time.
-FLAGS = {"1": True, "true": True, "yes": True, "0": False, "-1": False, "false": False, "no": False}
 # Leading apostrophes are part of the pattern so that escaping can be undone exactly.
 FORMULA = re.compile(r"'*\s*[=+\-@]")
-NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 class Header(NamedTuple):
@@ -71,59 +68,6 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
         text = safe.to_csv(index=False, lineterminator="\n", quoting=csv.QUOTE_ALL)
     with atomic(path) as scratch:
         scratch.write_bytes(text.encode("utf-8", "backslashreplace"))
-
-
-def to_numbers(column: pd.Series) -> np.ndarray:
-    """Floats from text with decimal points or decimal commas; an empty cell is NaN."""
-    with suppress(ValueError):  # Most columns are plain, and need none of the passes below.
-        plain = column.to_numpy(dtype=object).astype(float)
-        if np.isfinite(plain).all():
-            return plain
-    text = column.str.replace("\N{MINUS SIGN}", "-")
-    commas = text.str.contains(",", regex=False)
-    if commas.any():
-        # 1,234 may be a thousand, unless another cell shows that commas here are decimal.
-        doubtful = text.str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}")
-        if doubtful.any() and (text.str.contains(".", regex=False).any() or doubtful[commas].all()):
-            _refuse(column, doubtful, "is ambiguous. Write it with a decimal point and no comma")
-        if (grouped := text.str.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}")).any():
-            _refuse(column, grouped, "is ambiguous beside decimal commas. Use one decimal mark")
-        text = text.str.replace(",", ".")
-    percent = text.str.endswith("%")
-    if percent.any():
-        text = text.str.replace(r"\s*%$", "", regex=True)
-    empty = column == ""
-    if (wrong := ~(empty | text.str.fullmatch(NUMBER.pattern))).any():
-        _refuse(column, wrong, "is not a number")
-    return text.mask(empty, "nan").astype(float).to_numpy() / np.where(percent, 100, 1)
-
-
-def unify_spelling(column: pd.Series) -> pd.Series:
-    """Give values that differ only in case, spacing or a trailing .0 their commonest spelling."""
-    codes, values = pd.factorize(column, use_na_sentinel=False)
-    spellings = values.tolist()
-    ranked = sorted(zip((-np.bincount(codes)).tolist(), spellings, strict=True))
-    keys = {spelling: value_key(spelling) for spelling in spellings}
-    commonest = {keys[spelling]: spelling for _, spelling in reversed(ranked)}
-    unified = pd.array([commonest[keys[spelling]] for spelling in spellings], dtype=str)
-    return pd.Series(unified.take(codes), index=column.index, name=column.name)
-
-
-def to_flags(column: pd.Series) -> pd.Series | None:
-    """Nullable booleans from 0/1, -1/1, true/false or yes/no; None for any other column."""
-    keys = {value: value_key(value) for value in column.unique() if value != ""}
-    found = set(keys.values())
-    if not found or not found <= FLAGS.keys() or {"-1", "0"} <= found:
-        return None
-    return column.map({value: FLAGS[key] for value, key in keys.items()}).astype("boolean")
-
-
-def value_key(value: str) -> str:
-    """The form in which cells are compared: 'East  Asian' is 'east asian' and '1.0' is '1'."""
-    text = " ".join(unicodedata.normalize("NFC", value).casefold().split())
-    text = text.replace("\N{MINUS SIGN}", "-")
-    whole = re.fullmatch(r"\+?(-?\d+)([.,]0{1,2}|\.0{4,}(e\+00)?)?", text)
-    return whole[1] if whole else text
 
 
 def _find_header(path: Path, lines: list[str], wanted: list[str]) -> Header:
@@ -215,10 +159,3 @@ def _escape(cell: object) -> object:
 
 def _unescape(cell: str) -> str:
     return cell[1:].strip() if cell[:1] == "'" and FORMULA.match(cell) else cell
-
-
-def _refuse(column: pd.Series, wrong: pd.Series, problem: str) -> None:
-    first = int(wrong.to_numpy().argmax())
-    raise InputError(
-        f"Line {column.index[first]}, column '{column.name}': '{column.iloc[first]}' {problem}."
-    )

@@ -129,7 +129,7 @@ def steps(bench: Bench) -> None:
     for count in (1300, 13_000, 130_000):
         out = bench.folder / f"steps{count}"
         table, run = inputs.synthetic_table(out, count), out / "run"
-        commands = {
+        commands: dict[str, list[object]] = {
             "prepare": [table, *keys, "--out", out / "store"],
             "audit": [table, *keys, "--out", out / "audit"],
             "train_smile": ["smile", f"data.source={table}", *keys, "--out", run],

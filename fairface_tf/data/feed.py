@@ -1,6 +1,7 @@
 """The one input pipeline: gathers, augments and batches whatever epoch plan it is handed."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import keras
@@ -22,6 +23,16 @@ class Joined:
         gathered = self.first[np.where(later, 0, rows)]
         gathered[later] = self.second[rows[later] - len(self.first)]
         return gathered
+
+
+@dataclass
+class Computed:
+    """Stands for an array whose rows are made on demand."""
+
+    rows_of: Callable[[np.ndarray], np.ndarray]
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        return self.rows_of(rows)
 
 
 def gather(arrays: Any, rows: np.ndarray) -> Any:

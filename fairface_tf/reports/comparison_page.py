@@ -1,8 +1,7 @@
 """Lays out a Comparison as comparison.json and report.html."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -27,13 +26,11 @@ def write_comparison(
     title: str,
     notes: Sequence[str] = (),
     sections: Sequence[Section] = (),
-    details: Mapping[str, Any] | None = None,
 ) -> None:
-    """Write comparison.json, with `details` as extra keys, figures/, tables/ and report.html."""
+    """Write comparison.json, figures/, tables/ and report.html."""
     folder, result = Path(folder), comparison.to_dict()
     make_folder(folder)
-    extra = {key: value for key, value in (details or {}).items() if key not in result}
-    write_json(folder / "comparison.json", result | extra)
+    write_json(folder / "comparison.json", result)
     parts = [_verdicts(comparison), _summary(comparison), _breakdown(comparison), *sections]
     parts += [_mcnemar(comparison), Section("Seeds", tables={"By seed": comparison.by_seed()})]
     sections = [part for part in parts if part]

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from fairface_tf.columns import FLAGS, to_flags, to_numbers, unify_spelling, value_key
 from fairface_tf.errors import InputError
 from fairface_tf.fairness import FairnessReport
 from fairface_tf.fairness.groupings import MISSING
@@ -14,15 +15,7 @@ from fairface_tf.fairness.inputs import MAX_CLASSES, encode_outcomes, natural_or
 from fairface_tf.folders import locked, refuse_run
 from fairface_tf.reports.fairness_page import write_report
 from fairface_tf.reports.page import Section
-from fairface_tf.tables import (
-    FLAGS,
-    column_key,
-    read_table,
-    to_flags,
-    to_numbers,
-    unify_spelling,
-    value_key,
-)
+from fairface_tf.tables import column_key, read_table
 
 
 @dataclass(frozen=True)

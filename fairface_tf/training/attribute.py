@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fairface_tf.data.faces import Faces
+from fairface_tf.data.feed import Computed
 from fairface_tf.data.samplers import balancing_weights, spread
 from fairface_tf.data.splits import Split
 from fairface_tf.debiasing import methods
@@ -135,19 +136,15 @@ class _Survey:
             place = np.zeros(len(store.crops), int)
             place[rows] = np.arange(len(rows))
             face, looks = (found[str(tap)] for tap in taps)
-            return clues.Computed(lambda r: face[place[r]]), clues.Computed(
-                lambda r: looks[place[r]]
-            )
+            return Computed(lambda r: face[place[r]]), Computed(lambda r: looks[place[r]])
         hidden = self.scout.on_inputs(mirror=False, until_hidden=True)
-        return clues.Computed(partial(predict, hidden, own.inputs)), clues.thumbnails(store.crops)
+        return Computed(partial(predict, hidden, own.inputs)), clues.thumbnails(store.crops)
 
 
 def _refit_last_layer(classifier: Classifier, faces: Faces, rows: np.ndarray) -> None:
     recipe = classifier.recipe
     hidden = classifier.on_inputs(recipe.backbone.mirror, until_hidden=True)
-    features, projection = components(
-        [clues.Computed(partial(predict, hidden, classifier.inputs))], rows
-    )
+    features, projection = components([Computed(partial(predict, hidden, classifier.inputs))], rows)
     found = methods.refit(clues.collect(recipe, faces, rows, features, None, classifier.diversity))
     kernel, bias = projection.basis @ found[:-1], projection.shift @ found[:-1] + found[-1]
     classifier.head.get_layer(LOGITS).set_weights([kernel, bias])

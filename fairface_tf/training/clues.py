@@ -1,7 +1,6 @@
 """Collects what the debiasing methods need to know about the training faces."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import cv2
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fairface_tf.data.faces import Faces
+from fairface_tf.data.feed import Computed
 from fairface_tf.debiasing import hints
 from fairface_tf.debiasing.methods import Clues
 from fairface_tf.debiasing.probe import components
@@ -16,16 +16,6 @@ from fairface_tf.recipes import Recipe
 from fairface_tf.training.diversity import DiversityClassifier
 
 _THUMBNAIL = 12
-
-
-@dataclass
-class Computed:
-    """Stands for an array whose rows are made on demand."""
-
-    rows_of: Callable[[np.ndarray], np.ndarray]
-
-    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
-        return self.rows_of(rows)
 
 
 def collect(
@@ -59,12 +49,8 @@ def collect(
 
 def thumbnails(crops: np.ndarray) -> Computed:
     """Colour, light and pose. A network trained on the label would cluster faces by their label."""
-
-    def shrink(part: Sequence[np.ndarray]) -> np.ndarray:
-        size = (_THUMBNAIL, _THUMBNAIL)
-        return np.array([cv2.resize(crop, size, interpolation=cv2.INTER_AREA) for crop in part])
-
-    return Computed(lambda rows: shrink([crops[row] for row in rows]))
+    shrink = partial(cv2.resize, dsize=(_THUMBNAIL, _THUMBNAIL), interpolation=cv2.INTER_AREA)
+    return Computed(lambda rows: np.array([shrink(crops[row]) for row in rows]))
 
 
 def _given(recipe: Recipe, groups: pd.DataFrame) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import keras
@@ -12,7 +13,7 @@ from fairface_tf.cache import digest
 from fairface_tf.data import samplers
 from fairface_tf.data.augment import augment
 from fairface_tf.data.faces import Faces
-from fairface_tf.data.feed import Feed, Joined, gather
+from fairface_tf.data.feed import Computed, Feed, Joined, gather
 from fairface_tf.data.splits import Split
 from fairface_tf.models.backbones import Backbone, load_backbone
 from fairface_tf.models.heads import diversity_heads, transferred
@@ -114,7 +115,7 @@ def train_diversity(recipe: Recipe, faces: Faces, split: Split, job: Job) -> Tra
     copies = augment(faces.store.crops[copied], np.random.default_rng(recipe.seed))
     crops: Any = Joined(faces.store.crops, copies)
     if settings.region == "eyes_and_nose":
-        crops = _Band(crops)
+        crops = Computed(partial(_eyes_and_nose, crops))
     key = digest(faces.store.key, copies, settings.region)
     # From here on a "position" indexes these: training faces, their copies, validation faces.
     rows = np.concatenate([split.train, len(cells) + np.arange(len(copied)), split.validation])
@@ -134,7 +135,7 @@ def train_diversity(recipe: Recipe, faces: Faces, split: Split, job: Job) -> Tra
         )
         samples = gather(inputs, samplers.spread(np.arange(len(pool)), 2000))
     else:
-        inputs = _Picked(crops, rows)
+        inputs = Computed(lambda positions: crops[rows[positions]])
         samples = predict(extractor, crops, rows[:2])
     counts = {head: int(values.max()) + 1 for head, values in labels.items()}
     # Seeded again, so that the heads do not depend on what had to be loaded or computed above.
@@ -180,23 +181,9 @@ def train_diversity(recipe: Recipe, faces: Faces, split: Split, job: Job) -> Tra
     )
 
 
-@dataclass
-class _Picked:
-    crops: Any
-    rows: np.ndarray
-
-    def __getitem__(self, positions: np.ndarray) -> np.ndarray:
-        return self.crops[self.rows[positions]]
-
-
-@dataclass
-class _Band:
-    """Crops with everything but the eyes and nose greyed out."""
-
-    crops: Joined
-
-    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
-        crops = self.crops[rows]
-        top, bottom = (round(edge * crops.shape[1]) for edge in _EYES_AND_NOSE)
-        crops[:, :top] = crops[:, bottom:] = 128
-        return crops
+def _eyes_and_nose(crops: Joined, rows: np.ndarray) -> np.ndarray:
+    """The crops with everything else greyed out."""
+    part = crops[rows]
+    top, bottom = (round(edge * part.shape[1]) for edge in _EYES_AND_NOSE)
+    part[:, :top] = part[:, bottom:] = 128
+    return part

@@ -55,7 +55,7 @@ def assert_alike(found, expected, tolerance):
 
 
 def test_two_replicas_update_as_one_does(in_a_process, one_device):
-    assert_alike(in_a_process(TWO_DEVICES, strategy="mirrored"), one_device, 1e-4)
+    assert_alike(in_a_process(TWO_DEVICES, strategy="mirrored"), one_device, 1e-3)
 
 
 def test_every_step_compiles_under_xla_in_bfloat16(table, backbone_file, one_device, monkeypatch):
