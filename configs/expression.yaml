@@ -13,6 +13,7 @@ backbone:
 head:
   dropout: 0.2
   prior_correction: auto
+  accuracy_to_spend: 0.03
 debias:
   method: auto
 train:

@@ -129,8 +129,10 @@ def time_to_reach(goal: float) -> dict[str, float]:
             predict(feed.model, feed.arrays[0], split.validation),
             debias.learned_prior(feed),
         )
-        strength = prior.choose_strength(scores, labels, shares, recipe.head.accuracy_to_spend)
-        found["balanced"] = inputs.balanced_accuracy(labels, scores / shares**strength)
+        bonus = prior.choose_bonus(scores, labels, shares, recipe.head.accuracy_to_spend)
+        found["balanced"] = inputs.balanced_accuracy(
+            labels, np.log(scores) + prior.bonus_offsets(shares, bonus)
+        )
         found.update(steps=done, seconds=now - start - found["paused"])
         if found["balanced"] >= goal:
             raise _ReachedError

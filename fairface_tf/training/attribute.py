@@ -66,11 +66,14 @@ def train_classifier(
         feed.set_model(model)
         feed.on_epoch_begin(recipe.train.epochs)
         shares = debias.learned_prior(feed)
+        classifier.choices["prior_correction"] = strength
         if strength == "auto":
             held = classifier.probabilities(split.validation), faces.labels[split.validation]
-            strength = prior.choose_strength(*held, shares, recipe.head.accuracy_to_spend)
-        prior.correct(classifier.head, shares, strength)
-        classifier.choices["prior_correction"] = strength
+            bonus = prior.choose_bonus(*held, shares, recipe.head.accuracy_to_spend)
+            classifier.choices["rare_class_bonus"] = bonus
+            prior.correct(classifier.head, prior.bonus_offsets(shares, bonus))
+        else:
+            prior.correct(classifier.head, -strength * np.log(shares))
     return classifier
 
 

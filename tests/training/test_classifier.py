@@ -145,11 +145,15 @@ def test_a_linear_head_learns_how_rare_a_class_is():
 
 
 def test_prior_correction_is_chosen_within_its_budget():
-    # Odds of 0.55 : 0.45 flip from strength 0.091 on, and 0.8 : 0.2 from 0.631 on.
+    # (1 + b / 0.1) / (1 + b / 0.9) passes 0.55 : 0.45 at b = 1 / 38.9, and 0.8 : 0.2 at b = 0.54.
     probabilities = np.array([[0.99, 0.01]] * 85 + [[0.8, 0.2]] * 12 + [[0.55, 0.45]] * 3)
     labels = np.array([0] * 95 + [1] * 5)
-    assert prior.choose_strength(probabilities, labels, np.array([0.9, 0.1]), 0.02) == 0.1
-    assert prior.choose_strength(probabilities, labels, np.array([0.9, 0.1]), 0.1) == 0.65
+    assert prior.choose_bonus(probabilities, labels, np.array([0.9, 0.1]), 0.02) == pytest.approx(
+        1 / 38.9, rel=0.1
+    )
+    assert prior.choose_bonus(probabilities, labels, np.array([0.9, 0.1]), 0.1) == pytest.approx(
+        0.54, rel=0.1
+    )
 
 
 def toy_fit(job, poisoned_from=99, **settings):
