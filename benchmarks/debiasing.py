@@ -57,6 +57,7 @@ CLASS_METHODS: dict[str, Changes] = {
 }
 _SMALL_CNN: Changes = {
     "vae": None,
+    "debias.method": "none",
     "split": {},
     "data.size": 48,
     "backbone.size": 48,

@@ -111,8 +111,12 @@ class Feed(keras.callbacks.Callback):
             shaped = [tf.ensure_shape(t, a.shape) for t, a in zip(tensors, arrays, strict=True)]
             return keras.tree.pack_sequence_as(example, shaped)
 
+        # Nothing here is tuned, and the tuner's thread can hang when an iterator ends.
+        options = tf.data.Options()
+        options.autotune.enabled = False
         # No repeat(): only a data set that restarts each epoch sees that epoch's plan.
-        return tf.data.Dataset.range(self.steps * len(own)).map(load).prefetch(2 * len(own))
+        batches = tf.data.Dataset.range(self.steps * len(own)).map(load)
+        return batches.prefetch(2 * len(own)).with_options(options)
 
 
 class _Batches(keras.utils.PyDataset):
