@@ -17,6 +17,8 @@ from benchmarks.speed import inputs, ours, plain
 from benchmarks.timing import Timing, call, measure
 
 SMALL, LARGE = 150, 4000
+# After this many epochs the plain loop ends a little below this: see docs/reproductions.md.
+PAPER_EPOCHS, PLAIN_BALANCED = 6, 0.42
 
 
 @dataclass
@@ -24,6 +26,7 @@ class Bench:
     folder: Path
     export: Path
     splits: int
+    epochs: int
 
     def step(self, *arguments: object, status: int = 0) -> Timing:
         return measure("-m", "pipelines", *arguments, cache=self.folder / "cache", status=status)
@@ -77,19 +80,21 @@ def pipeline(bench: Bench) -> None:
 
 
 def dbvae(bench: Bench) -> None:
-    theirs = call(plain.dbvae_loop, 6)
-    timing = call(ours.dbvae_splits, bench.splits, 6, bench.folder)
+    theirs = call(plain.dbvae_loop, bench.epochs)
+    timing = call(ours.dbvae_splits, bench.splits, bench.epochs, bench.folder)
     reference = theirs.seconds + theirs["seconds"] * (bench.splits - 1)
     note = f"plain loop: {theirs['rate']:.0f} images a second, {theirs.megabytes:.0f} MB"
-    show(f"DB-VAE, {bench.splits} splits", timing, timing.seconds, reference, note)
-    timing = call(ours.time_to_reach, theirs["balanced"], cache=bench.folder / "cache")
+    work = f"DB-VAE, {bench.splits} splits of {bench.epochs} epochs"
+    show(work, timing, timing.seconds, reference, note)
+    timing = call(ours.time_to_reach, PLAIN_BALANCED, cache=bench.folder / "cache")
     note = f"{timing['balanced']:.3f} after {timing['steps']} steps"
     note += f", which began at {timing['before_training']:.0f} s"
+    reference = theirs["seconds"] * PAPER_EPOCHS / bench.epochs
     show(
-        f"expression, to balanced accuracy {theirs['balanced']:.3f}",
+        f"expression, to balanced accuracy {PLAIN_BALANCED}",
         timing,
         timing["seconds"],
-        theirs["seconds"],
+        reference,
         note,
     )
 
@@ -167,12 +172,13 @@ def main() -> None:
     )
     parser.add_argument("--cases", nargs="+", choices=names, default=names)
     parser.add_argument("--splits", type=int, default=10, help="of the DB-VAE comparison")
+    parser.add_argument("--epochs", type=int, default=PAPER_EPOCHS, help="likewise")
     args = parser.parse_args()
     print(f"{'Work':<42}{'Ours':>10} {'Memory':>9} {'Reference':>10} {'Ratio':>7}")
     for case in CASES:
         if case.__name__ in args.cases:
             with tempfile.TemporaryDirectory() as folder:
-                case(Bench(Path(folder), args.export, args.splits))
+                case(Bench(Path(folder), args.export, args.splits, args.epochs))
 
 
 if __name__ == "__main__":
