@@ -132,3 +132,30 @@ def test_a_run_from_a_later_release_is_refused(tmp_path, step):
     (tmp_path / "config.yaml").write_text("format_version: 2\n")
     status, printed = step("export", tmp_path)
     assert (status, "Upgrade fairface_tf" in printed) == (2, True)
+
+
+def test_training_goes_on_after_ctrl_z():
+    code = """
+import time, keras, numpy as np
+from fairface_tf.data.feed import Feed
+
+def suspend(step, logs):
+    if step == 20:
+        print(flush=True)
+        time.sleep(0.5)
+
+model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
+model.compile("sgd", "mse")
+feed = Feed((np.ones((40, 1)), np.ones(40)), lambda rng: np.arange(40), 1)
+callbacks = [feed, keras.callbacks.LambdaCallback(on_train_batch_end=suspend)]
+model.fit(feed.dataset(), epochs=2, callbacks=callbacks, shuffle=False, verbose=0)
+"""
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as process:
+        try:
+            process.stdout.readline()
+            process.send_signal(signal.SIGSTOP)
+            time.sleep(2)
+            process.send_signal(signal.SIGCONT)
+            assert process.wait(60) == 0
+        finally:
+            process.kill()
