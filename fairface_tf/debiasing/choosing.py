@@ -77,8 +77,10 @@ def choose(clues: Clues, frozen: bool = False) -> dict[str, Any]:
 
     better = list(filter(is_better, right))
     best = max(better or list(right)[1:], key=lambda method: balanced(right[method]))
-    # Of methods that the data cannot tell apart, the earlier one is the more dependable.
-    chosen = next((m for m in better if not balanced.shows_gain(right[best] - right[m], 0)), best)
+    # Of methods that the data cannot tell apart, the earlier one is the more dependable. Without
+    # groups the two candidates mend different faults, so there the score decides.
+    alike = [m for m in better if not balanced.shows_gain(right[best] - right[m], 0)]
+    chosen = alike[0] if alike and basis != "cluster" else best
     verdict = f"Chose {chosen}" if better else f"Kept none, as {chosen} is not clearly better"
     return {
         "method": chosen if better else "none",
@@ -95,10 +97,11 @@ def _candidates(clues: Clues, frozen: bool) -> list[str]:
         "none": True,
         "groups": given,
         "estimated_groups": estimated,
-        "last_layer": given or estimated,
+        "last_layer": given or estimated or clues.balance_classes,
         "group_dro": given and clues.balance_classes,
         "latent": True,
-        "balanced_batches": clues.balance_classes,
+        # Without groups, `last_layer` balances classes, and repeats no face to do it.
+        "balanced_batches": (given or estimated) and clues.balance_classes,
     }
     methods = [method for method, possible in allowed.items() if possible]
     # On frozen features a refit is exactly what was measured; on trained ones it is less sure.

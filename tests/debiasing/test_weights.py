@@ -99,6 +99,7 @@ def test_each_method_lifts_the_worst_cell(method, known):
 def test_auto_acts_on_a_skew_and_only_on_a_skew(known):
     skewed = choose(clues_of(*world(2), known)[0])
     assert skewed["method"] not in ("none", "balanced_batches")
+    assert known != "nothing" or skewed["method"] == "latent"
     assert skewed["reason"].startswith(f"Chose {skewed['method']}.")
     plain, *others = skewed["candidates"]
     assert plain["accuracy"] >= max(each["accuracy"] for each in others) - 0.005

@@ -87,8 +87,8 @@ def test_auto_explains_itself_without_group_labels_in_training(backbone_file, tm
     choice = json.loads((out / "metrics.json").read_text())["debiasing"]
     assert [each["method"] for each in choice["candidates"]] == [
         "none",
+        "last_layer",
         "latent",
-        "balanced_batches",
     ]
     assert "label x cluster" in choice["reason"]
     page = (out / "report.html").read_text()
