@@ -30,6 +30,8 @@ from fairface_tf.workflows.sources import anchored, open_faces
 from fairface_tf.workflows.trials import Task, run_tasks
 
 KEPT = 0.05
+# Draws the test faces. Change it when a method is changed after they were scored.
+TEST_SEED = 1
 UNDER_30 = ("0-2", "3-9", "10-19", "20-29")
 SELDOM_YOUNG = ("Black", "East Asian", "Indian")
 
@@ -104,9 +106,11 @@ def _age_table(out: Path) -> Path:
 def split_of(case: Case, faces: Faces, seed: int, develop: bool) -> splits.Split:
     """Validation faces are as skewed as training faces; scored ones are not skewed."""
     if case.recipe != "smile":
+        # PrivateTest is left to the `expression` recipe; a tenth of Training is scored here.
         given = splits.holdout(faces, 0.1, 0.2, 0)
-        return splits.Split(given.train, given.validation, given.validation) if develop else given
-    whole = splits.holdout(faces, 0, 0.4, 0, given=False)
+        train, test = splits.divide(faces, given.train, 0.1, TEST_SEED)
+        return splits.Split(train, given.validation, given.validation if develop else test)
+    whole = splits.holdout(faces, 0, 0.4, TEST_SEED, given=False)
     pool, scored = (
         splits.divide(faces, whole.train, 0.25, seed) if develop else (whole.train, whole.test)
     )
