@@ -15,7 +15,7 @@ from tests import making
 SGD = {"optimizer": "sgd", "learning_rate": 0.02, "batch_size": 16, "epochs": 2, "weight_decay": 0}
 
 
-def train_all(table, backbone_file, **hardware):
+def train_all(table, backbone_file, small_epochs=2, **hardware):
     """The history and weights of a diversity classifier, a twofold head, a CNN and a DB-VAE."""
     shared = {"train": SGD, "hardware": hardware}
     frozen = making.settings(table, backbone_file, twofold=True)
@@ -23,8 +23,8 @@ def train_all(table, backbone_file, **hardware):
     people = open_diversity_faces(frozen)
     diversity = train_diversity(frozen, people, make_splits(frozen, people)[0], Job())
     found = {"diversity": (diversity.history, _weights(diversity.classifier.heads))}
-    # Two steps only: batch norm on so few faces soon blows rounding errors up.
-    shared["train"] = SGD | {"batch_size": 84}
+    # Two steps by default: batch norm on so few faces soon blows rounding errors up.
+    shared["train"] = SGD | {"batch_size": 84, "epochs": small_epochs}
     small = making.settings(table) | {
         "backbone": {"name": "paper_cnn", "size": 16, "mirror": False}
     }

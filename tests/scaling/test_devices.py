@@ -17,7 +17,7 @@ from tests.scaling import every_model
 every_model.without_latent_noise(setattr)
 table, backbone, out = sys.argv[1:]
 with open(out, "wb") as file:
-    pickle.dump(every_model.train_all(table, backbone, **{hardware}), file)
+    pickle.dump(every_model.train_all(table, backbone, **{settings}), file)
 """
 TWO_DEVICES = """
 import tensorflow as tf
@@ -30,8 +30,8 @@ assert connect("mirrored").num_replicas_in_sync == 2
 
 @pytest.fixture
 def in_a_process(table, backbone_file, tmp_path):
-    def train(prelude, env=None, **hardware):
-        code = SCRIPT.format(prelude=prelude, hardware=hardware)
+    def train(prelude, env=None, **settings):
+        code = SCRIPT.format(prelude=prelude, settings=settings)
         command = [sys.executable, "-c", code, table, backbone_file, tmp_path / "found"]
         subprocess.run(command, check=True, env=os.environ | (env or {}))
         return pickle.loads((tmp_path / "found").read_bytes())
@@ -66,10 +66,11 @@ def test_every_step_compiles_under_xla_in_bfloat16(table, backbone_file, one_dev
 
 
 def test_every_model_trains_on_jax_without_tensorflow(in_a_process, one_device):
-    found = in_a_process('sys.modules["tensorflow"] = None', {"KERAS_BACKEND": "jax"})
+    blocked = 'sys.modules["tensorflow"] = None'
+    found = in_a_process(blocked, {"KERAS_BACKEND": "jax"}, small_epochs=20)
     for name, (history, _) in found.items():
         assert history.keys() == one_device[name][0].keys()
-        assert history["loss"][-1] < history["loss"][0], name
+        assert history["loss"][-1] < 0.95 * history["loss"][0], name
 
 
 @pytest.mark.parametrize(("strategy", "cause"), [("tpu", "no TPU"), ("multi_worker", "TF_CONFIG")])
