@@ -6,9 +6,9 @@ python -m benchmarks.landmarks
 import numpy as np
 from scipy.stats import binomtest
 
-from fairface_tf.data.alignment import in_parallel
 from fairface_tf.data.detection import Detector
 from fairface_tf.data.images import decode
+from fairface_tf.data.parallel import in_parallel
 from fairface_tf.data.readers import read_source
 from fairface_tf.data.readers.mtfl import LANDMARK_COLUMNS
 
@@ -28,7 +28,7 @@ def eye_errors(step: int = 1) -> dict[str, np.ndarray]:
             return np.stack([faces[0].landmarks, detector.refine(photo, faces[0])])
         return np.full((2, 5, 2), np.inf)
 
-    found = np.stack(list(in_parallel(locate, rows["file"])), axis=1)
+    found = np.stack(list(in_parallel(locate, list(rows["file"]))), axis=1)
     distance = np.linalg.norm(points[:, 0] - points[:, 1], axis=1)
     errors = np.linalg.norm(found - points, axis=-1)[..., :2] / distance[:, None]
     return dict(zip(("YuNet alone", "refined"), errors, strict=True))

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from fairface_tf.data import images
-from fairface_tf.data.alignment import in_parallel
 from fairface_tf.data.detection import Detector
+from fairface_tf.data.parallel import in_parallel
 from fairface_tf.fairness import FairnessReport
 from fairface_tf.process import set_up_process
 from fairface_tf.tables import read_table
@@ -38,7 +38,7 @@ def main() -> None:
             boxed = photo[top:bottom, left:right]
         return [images.resize(each, recipe.data.size, False) for each in (boxed, photo)]
 
-    crops = np.array(list(in_parallel(views, table["file"])))
+    crops = np.array(list(in_parallel(views, list(table["file"]))))
     serve = tf.saved_model.load(str(folder / EXPORT)).signatures["pixels"]
     answers = {"aligned": list(table["prediction"])}
     for view, name in enumerate(["a square round the detector's box", "the whole photo"]):

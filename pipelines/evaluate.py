@@ -57,8 +57,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from fairface_tf.console import print_line
     from fairface_tf.fairness import Thresholds
-    from fairface_tf.reports.terminal import print_line, print_report
+    from fairface_tf.reports.terminal import print_report
 
     thresholds = Thresholds(**{name: getattr(args, name) for name in THRESHOLDS})
     notes: list[str] = []
@@ -88,7 +89,8 @@ def run(args: argparse.Namespace) -> int:
 
 def print_diversity(folder: Path) -> None:
     """A diversity run keeps no predictions, so this shows the scores that its training wrote."""
-    from fairface_tf.reports.terminal import print_line, print_metrics
+    from fairface_tf.console import print_line
+    from fairface_tf.reports.terminal import print_metrics
     from fairface_tf.workflows.run_folder import RunFolder
 
     metrics = RunFolder(folder).metrics()

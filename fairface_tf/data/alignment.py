@@ -1,20 +1,13 @@
 """From a photo to the upright crops that models see. Training and prediction both come here."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
-import cv2
 import numpy as np
-from joblib import cpu_count
 
 from fairface_tf.data import geometry, images
 from fairface_tf.data.detection import Detection, Detector, overlap
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # Where the five landmarks land, as fractions of the crop's side.
 LANDMARKS = geometry.template(0.36, (0.5, 0.534))
@@ -77,17 +70,3 @@ class Cropper:
             box = np.array([0, 0, *photo.shape[1::-1]])
         pixels = images.resize(region, self.settings.size, self.settings.grey)
         return Crop(pixels, box, found if self.detector else ALIGNED)
-
-
-def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`work` on each item in order, a photo per core, holding few results at a time."""
-    # Photos are too small for OpenCV's own threads to pay.
-    previous, remaining = cv2.getNumThreads(), iter(items)
-    cv2.setNumThreads(1)
-    pool = ThreadPoolExecutor(min(cpu_count(), 16))
-    try:
-        while chunk := list(islice(remaining, 256)):
-            yield from pool.map(work, chunk)
-    finally:
-        pool.shutdown(cancel_futures=True)
-        cv2.setNumThreads(previous)

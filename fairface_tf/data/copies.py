@@ -1,19 +1,14 @@
 """Finds copies of one image, whether byte for byte, saved again or resized."""
 
-import cv2
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-SIDE = 24
+from fairface_tf.data.images import THUMBNAIL_SIDE as SIDE
+
 # The most that any thumbnail pixel of a copy may differ, as a share of the thumbnail's contrast.
 _TOLERANCE = 0.15
-
-
-def thumbnail(photo: np.ndarray) -> np.ndarray:
-    small = cv2.resize(photo, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-    return small.reshape(SIDE, SIDE, -1).mean(axis=2).round().astype(np.uint8)
 
 
 def copy_numbers(thumbnails: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ _COARSE, _RETRY = (160, 0.75, 0.6), (320, 0.75, 0.7)
 _FINER = {320: (640, 0.95, 0.8), 1280: (1920, 0.98, 0.8)}  # for photos longer than the key
 _CLOSE_UP = 96
 _CLOSE_UP_TEMPLATE = geometry.template(26, (48, 48))
+_per_thread = threading.local()
 
 
 @dataclass(frozen=True)
@@ -53,12 +54,10 @@ def overlap(box: np.ndarray, other: np.ndarray) -> float:
 
 
 class Detector:
-    """Safe to share between threads."""
+    """Safe to share between threads, and to send to another process."""
 
     def __init__(self) -> None:
         self.weights = detector_weights()
-        self._per_thread = threading.local()
-        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
 
     def find(self, photo: np.ndarray) -> list[Detection]:
         """Every face, the photo's subject (large and central) first."""
@@ -114,13 +113,14 @@ class Detector:
 
     def _run(self, canvas: np.ndarray) -> np.ndarray:
         # A network keeps state and is slow to reshape: one for each thread and canvas size.
-        networks, side = vars(self._per_thread), str(len(canvas))
-        if side not in networks:
+        networks, key = vars(_per_thread), f"{self.weights} {len(canvas)}"
+        if key not in networks:
+            cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
             try:
-                networks[side] = cv2.FaceDetectorYN.create(
+                networks[key] = cv2.FaceDetectorYN.create(
                     str(self.weights), "", canvas.shape[:2], 0.5
                 )
             except cv2.error as error:
                 raise InputError(f"{self.weights} is not the YuNet face detector.") from error
-        _, rows = networks[side].detect(cv2.cvtColor(canvas, cv2.COLOR_RGB2BGR))
+        _, rows = networks[key].detect(cv2.cvtColor(canvas, cv2.COLOR_RGB2BGR))
         return np.empty((0, 15)) if rows is None else rows.astype(np.float64)

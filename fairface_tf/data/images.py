@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
@@ -12,6 +13,7 @@ from fairface_tf.errors import InputError
 
 MAX_PIXELS = 120_000_000
 MAX_BYTES = 200_000_000
+THUMBNAIL_SIDE = 24
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
 # HEIC cannot be decoded, but listing it gets each such photo a row that says so.
 _SUFFIXES = {
@@ -79,11 +81,19 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:
         # What lies under transparent pixels is arbitrary; a viewer shows white.
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def resize(pixels: np.ndarray, size: int, grey: bool) -> np.ndarray:
     """A (size, size, 1 or 3) crop. The export's antialiased bilinear resize gives the same."""
+    if pixels.shape == (size, size, 1 if grey else 3):
+        return pixels
     image = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
     image = image.convert("L" if grey else "RGB").resize((size, size), Image.Resampling.BILINEAR)
     return np.asarray(image).reshape(size, size, -1)
+
+
+def thumbnail(photo: np.ndarray) -> np.ndarray:
+    """Small and grey, for finding copies."""
+    small = cv2.resize(photo, (THUMBNAIL_SIDE,) * 2, interpolation=cv2.INTER_AREA)
+    return np.atleast_3d(small).mean(axis=2).round().astype(np.uint8)

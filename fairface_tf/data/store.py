@@ -8,7 +8,8 @@ import numpy as np
 
 from fairface_tf.cache import cached, digest
 from fairface_tf.data import copies, images
-from fairface_tf.data.alignment import Crop, Cropper, CropSettings, in_parallel
+from fairface_tf.data.alignment import Crop, Cropper, CropSettings
+from fairface_tf.data.parallel import in_parallel
 from fairface_tf.errors import InputError
 from fairface_tf.files import array_writer
 from fairface_tf.progress import track
@@ -51,29 +52,28 @@ def _content(source: Image) -> str:
 
 
 def _write(folder: Path, sources: list[Image], boxes: np.ndarray, cropper: Cropper) -> None:
-    size = cropper.settings.size
-    shape = (size, size, 1 if cropper.settings.grey else 3)
-    nothing = Crop(np.zeros(shape, np.uint8), np.zeros(4), "")
-    thumbnails = np.zeros((len(sources), copies.SIDE, copies.SIDE), np.uint8)
-
-    def crop(row: int) -> tuple[Crop, str]:
-        source, box = sources[row], boxes[row]
+    def crop(item: tuple[Image, np.ndarray]) -> tuple[Crop, np.ndarray] | str:
+        source, box = item
         try:
             photo = source if isinstance(source, np.ndarray) else images.decode(source)
         except InputError as error:
-            return nothing, str(error)
+            return str(error)
         if not photo.size:
-            return nothing, "empty image"
-        thumbnails[row] = copies.thumbnail(photo)
-        return cropper.subject(photo, None if np.isnan(box).any() else box), ""
+            return "empty image"
+        return cropper.subject(photo, None if np.isnan(box).any() else box), images.thumbnail(photo)
 
+    size = cropper.settings.size
+    shape = (size, size, 1 if cropper.settings.grey else 3)
+    nothing = Crop(np.zeros(shape, np.uint8), np.zeros(4), "")
+    thumbnails = np.zeros((len(sources), images.THUMBNAIL_SIDE, images.THUMBNAIL_SIDE), np.uint8)
     found, problems = [], []
     with array_writer(folder / "crops.npy", (len(sources), *shape), np.uint8) as append:
-        results = in_parallel(crop, range(len(sources)))
-        for face, problem in track(results, "Preparing faces", len(sources)):
+        results = in_parallel(crop, list(zip(sources, boxes, strict=True)))
+        for row, result in enumerate(track(results, "Preparing faces", len(sources))):
+            face, thumbnails[row] = (nothing, 0) if isinstance(result, str) else result
             append(face.pixels)
             found.append(face.found)
-            problems.append(problem)
+            problems.append(result if isinstance(result, str) else "")
     np.savez(
         folder / "faces.npz", found=found, problems=problems, copies=copies.copy_numbers(thumbnails)
     )

@@ -148,7 +148,10 @@ class Debias(Settings):
                 raise InputError(
                     f"debias.groups: '{name}' is not in data.groups. {suggestion(name, given)}"
                 )
-        return given if self.groups is None else self.groups
+        allowed = given if self.groups is None else self.groups
+        if self.method == "groups" and not allowed:
+            raise InputError("debias.method=groups needs data.groups. Without any, use auto.")
+        return allowed
 
 
 class Hardware(Settings):

@@ -4,14 +4,13 @@ from fairface_tf.reports.comparison_page import write_comparison
 from fairface_tf.reports.fairness_page import write_report
 from fairface_tf.reports.figures import face_gallery
 from fairface_tf.reports.page import Section, write_page
-from fairface_tf.reports.terminal import print_comparison, print_report, print_table
+from fairface_tf.reports.terminal import print_comparison, print_report
 
 __all__ = [
     "Section",
     "face_gallery",
     "print_comparison",
     "print_report",
-    "print_table",
     "write_comparison",
     "write_page",
     "write_report",

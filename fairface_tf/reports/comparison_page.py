@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from fairface_tf.cells import Cell, rate_cell
 from fairface_tf.fairness import Comparison
 from fairface_tf.fairness.comparison import METRIC_NAMES
 from fairface_tf.files import write_json
 from fairface_tf.folders import make_folder
 from fairface_tf.reports import figures
-from fairface_tf.reports.cells import Cell, rate_cell
 from fairface_tf.reports.fairness_tables import by_name
 from fairface_tf.reports.page import Section, write_page
 from fairface_tf.reports.style import BLUE, GREEN, MUTED, ORANGE

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from fairface_tf.cells import Cell
 from fairface_tf.fairness import FairnessReport
 from fairface_tf.fairness.finding import percent, span
 from fairface_tf.fairness.groupings import MIN_ESTIMATED_CELL, MIN_RANKED, group_name
@@ -14,7 +15,6 @@ from fairface_tf.files import write_json
 from fairface_tf.folders import make_folder
 from fairface_tf.reports import fairness_tables as tables
 from fairface_tf.reports import figures
-from fairface_tf.reports.cells import Cell
 from fairface_tf.reports.fairness_tables import Entry, by_name, entries_of, values_name
 from fairface_tf.reports.page import Section, write_page
 from fairface_tf.reports.style import BLUE, ORANGE, PALE

@@ -13,9 +13,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 
+from fairface_tf.cells import Cell, as_cells, flatten
 from fairface_tf.files import atomic, write_text
 from fairface_tf.folders import make_folder
-from fairface_tf.reports.cells import Cell, as_cells, flatten
 from fairface_tf.reports.style import DPI, styled
 from fairface_tf.tables import write_table
 

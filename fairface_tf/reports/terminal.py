@@ -1,21 +1,14 @@
-"""Reports for the terminal. Names from users are never read as markup or control codes."""
+"""Reports for the terminal."""
 
-import sys
 from collections.abc import Mapping
 
 import pandas as pd
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
+from fairface_tf.cells import Cell, rate_cell
+from fairface_tf.console import print_line, print_table
 from fairface_tf.fairness import Comparison, FairnessReport
-from fairface_tf.reports.cells import Cell, as_cells, rate_cell
 from fairface_tf.reports.comparison_page import shown_verdicts
 from fairface_tf.reports.fairness_tables import by_name, entries_of, values_name
-
-MAX_ROWS = 40
-STYLES = {"good": "green", "bad": "red", "quiet": "dim", "strong": "bold"}
 
 
 def print_report(report: FairnessReport) -> None:
@@ -61,34 +54,3 @@ def print_runs(results: Mapping[str, dict]) -> None:
 def print_comparison(comparison: Comparison) -> None:
     print_table(shown_verdicts(comparison), "Means over seeds, in percent")
     print_line(comparison.finding())
-
-
-def print_table(table: pd.DataFrame, title: str) -> None:
-    header, rows = as_cells(table.head(MAX_ROWS))
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for cell in header:
-        grid.add_column(_text(cell), justify="right" if cell.numeric else "left", overflow="fold")
-    for row in rows:
-        grid.add_row(*map(_text, row))
-    console = Console()
-    console.print(Text(_printable(title), "bold"), grid, sep="\n")
-    if len(table) > MAX_ROWS:
-        print_line(f"... and {len(table) - MAX_ROWS:,} more rows, in the report.")
-    console.print()
-
-
-def print_line(text: str) -> None:
-    # Not wrapped, so that a sentence or a path can be searched for in a log.
-    Console().print(Text(_printable(text)), soft_wrap=True)
-
-
-def _text(cell: Cell) -> Text:
-    detail = f" ({cell.detail})" if cell.detail else ""
-    return Text(_printable(cell.text + detail), STYLES.get(cell.tone, ""))
-
-
-def _printable(text: str) -> str:
-    """Without control codes, or characters that this terminal's encoding would fail on."""
-    encoding = sys.stdout.encoding or "utf-8"
-    text = "".join(char if char.isprintable() else " " for char in text)
-    return text.encode(encoding, "replace").decode(encoding)

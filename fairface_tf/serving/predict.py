@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from fairface_tf.data import images
-from fairface_tf.data.alignment import MISSES, Crop, Cropper, CropSettings, in_parallel
+from fairface_tf.data.alignment import MISSES, Crop, Cropper, CropSettings
+from fairface_tf.data.parallel import in_parallel
 from fairface_tf.data.readers.listing import BOX
 from fairface_tf.errors import InputError
 from fairface_tf.folders import make_folder

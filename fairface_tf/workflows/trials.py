@@ -3,8 +3,6 @@
 import gc
 import multiprocessing
 import os
-import signal
-import threading
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import dataclass
@@ -21,7 +19,7 @@ from fairface_tf.data.splits import Split
 from fairface_tf.fairness import Trial
 from fairface_tf.files import atomic
 from fairface_tf.models.weights import weights_key
-from fairface_tf.process import set_up_process
+from fairface_tf.process import follow_parent, set_up_process
 from fairface_tf.progress import track
 from fairface_tf.recipes import Recipe, schema
 from fairface_tf.workflows.diversity_run import diversity_key, load_diversity
@@ -112,7 +110,8 @@ def run_tasks(tasks: Sequence[Task]) -> None:
         return
     others = set(multiprocessing.active_children())
     context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(min(cpu_count(), len(waiting)), context, _start_worker) as pool:
+    workers = min(cpu_count(), len(waiting))
+    with ProcessPoolExecutor(workers, context, _start_worker, (os.getpid(),)) as pool:
         try:
             futures = [pool.submit(_train, task) for task in waiting]
             for future in track(as_completed(futures), "Training variants", len(waiting)):
@@ -123,7 +122,8 @@ def run_tasks(tasks: Sequence[Task]) -> None:
             raise
 
 
-def _start_worker() -> None:
+def _start_worker(parent: int) -> None:
+    follow_parent(parent)
     set_up_process()
     import cv2
     import tensorflow as tf
@@ -134,14 +134,6 @@ def _start_worker() -> None:
     cv2.setNumThreads(1)
     tf.config.threading.set_intra_op_parallelism_threads(1)
     tf.config.threading.set_inter_op_parallelism_threads(1)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def end_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 def _train(task: Task) -> None:

@@ -85,6 +85,17 @@ def test_a_prepared_store_is_a_source(table, tmp_path, step):
         faces_of(tmp_path)
 
 
+@pytest.mark.parametrize("number", ["-1", "4", "0.5", ""])
+def test_a_row_that_points_at_no_crop_is_refused(number, tmp_path, step):
+    out = tmp_path / "out"
+    assert step("prepare", face_table(tmp_path, 4), *ALIGNED, "--out", out)[0] == 0
+    rows = read_table(out / "table.csv")
+    rows.loc[rows.index[0], "crop"] = number
+    rows.to_csv(out / "table.csv", index=False)
+    with pytest.raises(InputError, match=f"no crop '{number}'"):
+        faces_of(out)
+
+
 def test_prepare_leaves_a_users_own_table_alone(table, tmp_path, step):
     (tmp_path / "table.csv").write_text("mine")
     assert step("prepare", table, *ALIGNED, "--out", tmp_path)[0] == 2

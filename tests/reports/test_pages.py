@@ -5,13 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fairface_tf.console import print_table
 from fairface_tf.fairness import Comparison, FairnessReport, Trial
 from fairface_tf.reports import (
     Section,
     face_gallery,
     print_comparison,
     print_report,
-    print_table,
     write_comparison,
     write_page,
     write_report,

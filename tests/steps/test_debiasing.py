@@ -62,9 +62,9 @@ def test_a_method_lifts_the_worst_cell(worst_cell, plain, changes):
     assert worst_cell(changes) > plain + 0.15
 
 
-def test_a_method_that_needs_groups_says_so(worst_cell, settings):
-    with pytest.raises(InputError, match="needs a column of data"):
-        worst_cell({"debias.method": "groups", "debias.groups": []})
+def test_a_method_that_needs_groups_says_so(settings):
+    with pytest.raises(InputError, match="groups needs data"):
+        open_faces(make_recipe(settings, {"debias.method": "groups", "debias.groups": []}))
     with pytest.raises(InputError, match="Did you mean 'kind'"):
         open_faces(make_recipe(settings, {"debias.groups": "kinds"}))
     with pytest.raises(InputError, match="needs diversity"):
