@@ -136,6 +136,7 @@ class Debias(Settings):
     method: Method = "none"
     groups: Names | None = None
     estimates: Literal["soft", "hard"] = "soft"
+    rare_class_draws: Annotated[float, Field(ge=0, le=1)] = 0.0
 
     @property
     def needs_clusters(self) -> bool:
@@ -232,6 +233,9 @@ class Recipe(Settings):
             ),
             "debias.method=estimated_groups needs diversity.source or diversity.run": (
                 self.debias.method == "estimated_groups" and not self.diversity.used
+            ),
+            "debias.rare_class_draws needs a backbone that trains, and no DB-VAE": (
+                self.debias.rare_class_draws and (self.backbone.frozen or self.vae)
             ),
             "train.augment needs backbone.fine_tune, since frozen features are computed once": (
                 self.train.augment and self.backbone.frozen

@@ -12,6 +12,7 @@ from fairface_tf.data.samplers import balancing_weights, spread
 from fairface_tf.data.splits import Split
 from fairface_tf.debiasing import methods
 from fairface_tf.debiasing.choosing import choose
+from fairface_tf.debiasing.hints import class_prior
 from fairface_tf.debiasing.histograms import histogram_weights
 from fairface_tf.debiasing.probe import components
 from fairface_tf.debiasing.weights import Correction
@@ -27,7 +28,8 @@ from fairface_tf.training.resampling import latents_of
 
 # A network without pretraining has no features to weigh faces by, until a scout has trained.
 _SCOUTING_SHARE = 1 / 3
-_MOST_COMPARED = 8000
+# `auto` compares on fewer faces where it must run a large backbone for that purpose alone.
+_MOST_COMPARED, _MOST_COMPARED_BEFORE_TUNING = 8000, 4000
 
 
 def train_classifier(
@@ -41,11 +43,18 @@ def train_classifier(
     survey, method = _Survey(classifier, faces, split, job), str(recipe.debias.method)
     classifier.debiasing = {"method": method}
     if method == "auto":
-        compared = survey.clues(spread(split.train, _MOST_COMPARED))
+        tuned = recipe.backbone.pretrained and not recipe.backbone.frozen
+        most = _MOST_COMPARED_BEFORE_TUNING if tuned else _MOST_COMPARED
+        compared = survey.clues(spread(split.train, most))
         classifier.debiasing = choose(compared, recipe.backbone.frozen)
         method = classifier.debiasing["method"]
         log.info("%s", classifier.debiasing["reason"])
-    weights = survey.weights(method)
+    weights, factors = survey.weights(method), np.ones(len(faces.classes))
+    if power := recipe.debias.rare_class_draws:
+        factors = class_prior(targets[split.train]) ** -power
+        targets, draws = prior.tilted(targets, factors)
+        assert isinstance(weights, np.ndarray)  # Only a frozen backbone gets a correction.
+        weights = weights * draws[split.train] / draws[split.train].mean()
 
     model = classifier.dbvae or classifier.on_inputs(mirror=False)
     inputs = faces.store.crops if recipe.vae else classifier.inputs
@@ -53,6 +62,7 @@ def train_classifier(
     classifier.history = fit(model, feed, split.validation, recipe.train, job, recipe.hardware)
     if recipe.vae:
         classifier.head.get_layer(LOGITS).set_weights(model.logits.get_weights())
+    prior.correct(classifier.head, -np.log(factors))
     if method == "last_layer":
         _refit_last_layer(classifier, faces, split.train)
 
@@ -61,19 +71,12 @@ def train_classifier(
         "head_weights": sum(int(np.prod(w.shape)) for w in classifier.head.trainable_weights),
         "debias_method": method,
     }
-    if strength := recipe.head.prior_correction:
+    if recipe.head.prior_correction:
         # Planned afresh from the final model, so that a resumed run arrives at the same prior.
         feed.set_model(model)
         feed.on_epoch_begin(recipe.train.epochs)
-        shares = debias.learned_prior(feed)
-        classifier.choices["prior_correction"] = strength
-        if strength == "auto":
-            held = classifier.probabilities(split.validation), faces.labels[split.validation]
-            bonus = prior.choose_bonus(*held, shares, recipe.head.accuracy_to_spend)
-            classifier.choices["rare_class_bonus"] = bonus
-            prior.correct(classifier.head, prior.bonus_offsets(shares, bonus))
-        else:
-            prior.correct(classifier.head, -strength * np.log(shares))
+        shares = debias.learned_prior(feed) / factors
+        _correct_prior(classifier, faces, split.validation, shares / shares.sum())
     return classifier
 
 
@@ -151,3 +154,17 @@ def _refit_last_layer(classifier: Classifier, faces: Faces, rows: np.ndarray) ->
     found = methods.refit(clues.collect(recipe, faces, rows, features, None, classifier.diversity))
     kernel, bias = projection.basis @ found[:-1], projection.shift @ found[:-1] + found[-1]
     classifier.head.get_layer(LOGITS).set_weights([kernel, bias])
+
+
+def _correct_prior(
+    classifier: Classifier, faces: Faces, validation: np.ndarray, shares: np.ndarray
+) -> None:
+    settings = classifier.recipe.head
+    strength = classifier.choices["prior_correction"] = settings.prior_correction
+    if strength == "auto":
+        held = classifier.probabilities(validation), faces.labels[validation]
+        bonus = prior.choose_bonus(*held, shares, settings.accuracy_to_spend)
+        classifier.choices["rare_class_bonus"] = bonus
+        prior.correct(classifier.head, prior.bonus_offsets(shares, bonus))
+    else:
+        prior.correct(classifier.head, -strength * np.log(shares))

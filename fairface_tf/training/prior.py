@@ -8,6 +8,15 @@ from fairface_tf.models.heads import LOGITS
 _BONUSES = np.concatenate([[0], np.geomspace(0.001, 100, 126)])
 
 
+def tilted(targets: np.ndarray, factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Targets and weights for faces in a world where each class is `factors` times as common.
+
+    A model trained on them is brought back to this one by the offsets `-log(factors)`.
+    """
+    weights = targets @ factors
+    return (targets * factors / np.where(weights, weights, 1)[:, None]).astype("float32"), weights
+
+
 def bonus_offsets(prior: np.ndarray, bonus: float) -> np.ndarray:
     """The best rule if a right answer earns 1, plus `bonus` over its class's share.
 

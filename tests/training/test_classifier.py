@@ -1,15 +1,17 @@
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 
 from fairface_tf.data.feed import Feed
 from fairface_tf.data.samplers import balancing_weights
+from fairface_tf.data.splits import Split
 from fairface_tf.errors import InputError
 from fairface_tf.models.backbones import Backbone
 from fairface_tf.models.heads import attribute_head
 from fairface_tf.recipes import make_recipe
 from fairface_tf.recipes.schema import Train
-from fairface_tf.training import debias, diversity, prior
+from fairface_tf.training import attribute, debias, diversity, prior
 from fairface_tf.training.attribute import train_classifier
 from fairface_tf.training.fitting import Job, fit
 from fairface_tf.training.taps import best_features
@@ -154,6 +156,32 @@ def test_prior_correction_is_chosen_within_its_budget():
     assert prior.choose_bonus(probabilities, labels, np.array([0.9, 0.1]), 0.1) == pytest.approx(
         0.54, rel=0.1
     )
+
+
+def test_tilted_targets_and_weights_are_those_of_a_class_weighted_loss():
+    shares = np.array([[1, 0], [0.75, 0.25], [0, 0]])
+    targets, weights = prior.tilted(shares, np.array([1, 3]))
+    assert targets.tolist() == [[1, 0], [0.5, 0.5], [0, 0]]
+    assert weights.tolist() == [1, 1.5, 0]
+
+
+def test_rare_class_draws_change_the_epoch_and_not_the_probabilities(tmp_path, monkeypatch):
+    path, seen = making.face_table(tmp_path, 500), []
+    pd.read_csv(path).assign(label=np.arange(500) % 10 == 0).to_csv(path, index=False)
+
+    def learn_only_the_class_shares(model, feed, *_):
+        seen.append(feed.arrays[1][feed.rows.ravel()].mean(axis=0))
+        logits = model.get_layer("head").get_layer("logits")
+        logits.set_weights([np.zeros(logits.kernel.shape), np.log(seen[0])])
+
+    monkeypatch.setattr(attribute, "fit", learn_only_the_class_shares)
+    changes = {"backbone": {"name": "paper_cnn", "size": 16}, "debias.rare_class_draws": 0.5}
+    recipe = make_recipe(making.settings(path), changes)
+    everyone, nobody = np.arange(500), np.zeros(0, int)
+    split = Split(everyone, nobody, nobody)
+    trained = train_classifier(recipe, open_faces(recipe), split, None, Job())
+    assert seen[0][1] == pytest.approx(0.25, abs=0.05)  # 1 : 9 becomes 1 : 3
+    assert trained.probabilities(everyone)[:, 1] == pytest.approx(0.1, abs=0.03)
 
 
 def toy_fit(job, poisoned_from=99, **settings):
