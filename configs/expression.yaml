@@ -13,11 +13,13 @@ backbone:
 head:
   dropout: 0.2
   prior_correction: auto
-  accuracy_to_spend: 0.03
+  accuracy_to_spend: 0.035
 debias:
   method: auto
+  rare_class_draws: 0.6
 train:
   epochs: 8
+  learning_rate: 0.0006
 compare:
   seeds: 3
   metric: balanced_accuracy
