@@ -9,6 +9,7 @@ import argparse
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -24,7 +25,7 @@ PAPER_EPOCHS, PLAIN_BALANCED = 6, 0.42
 @dataclass
 class Bench:
     folder: Path
-    export: Path
+    exports: list[Path]
     splits: int
     epochs: int
 
@@ -65,10 +66,11 @@ def features(bench: Bench) -> None:
 
 def predict(bench: Bench) -> None:
     theirs = call(plain.mtcnn_loop, inputs.photos(bench.folder, SMALL), True)
-    for count in (SMALL, LARGE):
+    for export, count in product(bench.exports, (SMALL, LARGE)):
         photos, out = inputs.photos(bench.folder, count), bench.folder / "predicted.csv"
-        timing = bench.step("predict", bench.export, photos, "--out", out)
-        show(f"predict, {count:,} photos", timing, timing.seconds, _scaled(theirs, count))
+        timing = bench.step("predict", export, photos, "--out", out)
+        reference = _scaled(theirs, count)
+        show(f"predict, {count:,} photos", timing, timing.seconds, reference, str(export))
 
 
 def pipeline(bench: Bench) -> None:
@@ -168,7 +170,7 @@ def main() -> None:
     names = [case.__name__ for case in CASES]
     parser = argparse.ArgumentParser(description=str(__doc__).splitlines()[0])
     parser.add_argument(
-        "export", type=Path, nargs="?", default="runs/smile/export", help="for predict"
+        "exports", type=Path, nargs="*", default=[Path("runs/smile/export")], help="for predict"
     )
     parser.add_argument("--cases", nargs="+", choices=names, default=names)
     parser.add_argument("--splits", type=int, default=10, help="of the DB-VAE comparison")
@@ -178,7 +180,7 @@ def main() -> None:
     for case in CASES:
         if case.__name__ in args.cases:
             with tempfile.TemporaryDirectory() as folder:
-                case(Bench(Path(folder), args.export, args.splits, args.epochs))
+                case(Bench(Path(folder), args.exports, args.splits, args.epochs))
 
 
 if __name__ == "__main__":
