@@ -3,7 +3,6 @@
 import copy
 import typing
 from collections.abc import Iterator, Mapping, Sequence
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,9 @@ from fairface_tf.recipes.schema import Recipe
 RUN_KEYS = ("format_version", "kind", "versions")
 # Taken as typed: YAML would read a column called `no` as false and cut a path at ` #`.
 _TEXT_KEYS = ("source", "label", "run", "weights", "name", "race", "gender", "image_key")
+# Recipes lie inside an installed package, and beside a clone's, which hides any install.
+_PACKAGE = Path(__file__).parents[1]
+_BUNDLED = (_PACKAGE if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent) / "configs"
 
 
 def load_recipe(name: str | Path, overrides: Sequence[str] = ()) -> Recipe:
@@ -26,11 +28,7 @@ def load_recipe(name: str | Path, overrides: Sequence[str] = ()) -> Recipe:
 
 def load_settings(name: str | Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
     """The recipe as written, before defaults are filled in."""
-    bundled = {
-        file.name.removesuffix(".yaml"): file
-        for file in resources.files("fairface_tf.configs").iterdir()
-        if file.name.endswith(".yaml")
-    }
+    bundled = {file.stem: file for file in _BUNDLED.glob("*.yaml")}
     file = Path(name) if Path(name).is_file() else bundled.get(str(name))
     if file is None:
         hint = suggestion(str(name), sorted(bundled))
