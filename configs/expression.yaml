@@ -1,5 +1,6 @@
 # The best expression model we know: FaceNet's middle fine-tuned on FER+ vote shares, with a
 # correction for rare classes that is chosen on validation faces and built into the export.
+# About 53 minutes on two cores; docs/benchmarks.md has its scores.
 #   python -m pipelines run expression --out runs/expression
 task: expression
 data:

@@ -84,3 +84,8 @@ def test_a_recipe_file_can_extend_a_bundled_one(tmp_path):
     (tmp_path / "mine.yaml").write_text("extends: expression\ndata:\n  source: mine\n")
     data = load_recipe(tmp_path / "mine.yaml").data
     assert (data.source, data.size) == ("mine", 96)
+
+
+def test_a_clone_finds_its_recipes_without_an_editable_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "fairface_tf.configs", None)
+    assert load_recipe("expression").task == "expression"
