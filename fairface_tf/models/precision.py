@@ -1,5 +1,6 @@
 """Runs a float32 model in bfloat16 for a while. Its weights stay float32 throughout."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +28,17 @@ def computing_in(precision: str, model: keras.Model) -> Iterator[None]:
             layer.dtype_policy = policy
         if changed:
             model.make_predict_function(force=True)
+
+
+def fastest_for_training(model: keras.Model) -> str:
+    """bfloat16 only where it has measured faster: large convolutions, on TensorFlow, on a CPU."""
+    kernels = [weight.shape for weight in model.trainable_weights if len(weight.shape) == 4]
+    if sum(map(math.prod, kernels)) < 2e6 or keras.backend.backend() != "tensorflow":
+        return "float32"
+    import tensorflow as tf
+
+    on_cpu = all(device.device_type == "CPU" for device in tf.config.list_logical_devices())
+    return "bfloat16" if on_cpu and cpu_has_bfloat16() else "float32"
 
 
 def cpu_has_bfloat16() -> bool:

@@ -157,7 +157,7 @@ class Debias(Settings):
 
 class Hardware(Settings):
     strategy: Literal["one_device", "mirrored", "multi_worker", "tpu"] = "one_device"
-    precision: Literal["float32", "bfloat16"] = "float32"
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
     xla: bool | Literal["auto"] = "auto"
 
 

@@ -13,7 +13,7 @@ from fairface_tf.data.feed import Feed, gather
 from fairface_tf.data.samplers import spread
 from fairface_tf.errors import InputError
 from fairface_tf.models.dbvae import DBVAE
-from fairface_tf.models.precision import computing_in
+from fairface_tf.models.precision import computing_in, fastest_for_training
 from fairface_tf.progress import bar, log
 from fairface_tf.recipes.schema import Hardware, Train
 from fairface_tf.training import replicas
@@ -47,6 +47,7 @@ def fit(
     """Train on the feed's plan and watch its `validation` rows. Targets are class shares."""
     strategy = cluster.connect(hardware.strategy)
     patience = settings.patience if len(validation) else None
+    precision = fastest_for_training(model) if hardware.precision == "auto" else hardware.precision
     _compile(model, feed, settings, hardware)
     with strategy.scope() if strategy else nullcontext():
         learner = replicas.twin_of(model) if strategy else model
@@ -63,7 +64,7 @@ def fit(
         watched = len(validation) and gather(feed.arrays[:2], spread(validation, MOST_MONITORED))
         with (
             bar(job.name, settings.epochs * feed.steps) as progress,
-            computing_in(hardware.precision, learner),
+            computing_in(precision, learner),
         ):
 
             def advance(step: int, logs: Any) -> None:

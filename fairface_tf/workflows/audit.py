@@ -111,9 +111,9 @@ def _group_tables(faces: Faces, estimates: pd.DataFrame) -> dict[str, pd.DataFra
 
 
 def _finding(faces: Faces, copies: int, leaks: pd.DataFrame, correlation: pd.DataFrame) -> str:
-    parts = [f"Of {len(faces.usable):,} usable faces, {copies:,} are copies of another"]
+    parts = [f"Usable faces: {len(faces.usable):,}", f"copies of another: {copies:,}"]
     if (faces.rows["split"] != "").any():
-        parts.append(f"{leaks.index.nunique():,} repeat an image or person from an earlier split")
+        parts.append(f"images or people from an earlier split: {leaks.index.nunique():,}")
     if not correlation.empty:
         name, strength, _ = correlation.loc[correlation["Cramer's V"].idxmax()]
         parts.append(f"the label depends most on {name} (Cramer's V {strength:.2f})")

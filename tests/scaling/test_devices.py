@@ -3,9 +3,11 @@ import pickle
 import subprocess
 import sys
 
+import keras
 import numpy as np
 import pytest
 
+from fairface_tf.models import precision
 from tests.scaling import every_model
 
 SCRIPT = """
@@ -63,6 +65,24 @@ def test_every_step_compiles_under_xla_in_bfloat16(table, backbone_file, one_dev
     found = every_model.train_all(table, backbone_file, xla=True, precision="bfloat16")
     assert_alike(found, one_device, 0.1)
     assert not np.allclose(found["twofold"][1], one_device["twofold"][1], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("filters", "trains", "instructions", "expected"),
+    [
+        (512, True, True, "bfloat16"),
+        (512, True, False, "float32"),
+        (512, False, True, "float32"),
+        (64, True, True, "float32"),
+    ],
+)
+def test_auto_takes_bfloat16_for_large_convolutions_on_a_cpu_that_has_it(
+    filters, trains, instructions, expected, monkeypatch
+):
+    monkeypatch.setattr(precision, "cpu_has_bfloat16", lambda: instructions)
+    convolution = keras.layers.Conv2D(filters, 3, trainable=trains)
+    model = keras.Sequential([keras.Input((3, 3, 512)), convolution])
+    assert precision.fastest_for_training(model) == expected
 
 
 def test_every_model_trains_on_jax_without_tensorflow(in_a_process, one_device):

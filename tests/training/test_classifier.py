@@ -7,12 +7,14 @@ from fairface_tf.data.feed import Feed
 from fairface_tf.data.samplers import balancing_weights
 from fairface_tf.data.splits import Split
 from fairface_tf.errors import InputError
-from fairface_tf.models.backbones import Backbone
+from fairface_tf.models.backbones import POOLED, Backbone, load_backbone
 from fairface_tf.models.heads import attribute_head
+from fairface_tf.models.precision import cpu_has_bfloat16
 from fairface_tf.recipes import make_recipe
 from fairface_tf.recipes.schema import Train
 from fairface_tf.training import attribute, debias, diversity, prior
 from fairface_tf.training.attribute import train_classifier
+from fairface_tf.training.features import frozen_features
 from fairface_tf.training.fitting import Job, fit
 from fairface_tf.training.taps import best_features
 from fairface_tf.workflows.sources import make_splits, open_diversity_faces, open_faces
@@ -75,6 +77,20 @@ def test_frozen_features_are_computed_once(table, backbone_file, monkeypatch):
     probabilities = train(settings)[0].probabilities(split.test)
     assert np.array_equal(probabilities, first.probabilities(split.test))
     assert (probabilities.argmax(axis=1) == faces.labels[split.test]).mean() > 0.7
+
+
+@pytest.mark.skipif(not cpu_has_bfloat16(), reason="this CPU has no bfloat16")
+def test_bfloat16_features_are_close_and_never_stand_in_for_scored_ones(table, backbone_file):
+    recipe = make_recipe(making.settings(table, backbone_file))
+    backbone, crops = load_backbone(recipe.backbone), open_faces(recipe).store.crops
+    rows, name = np.arange(8), str(POOLED)
+    exact = backbone.extractor([POOLED], crops.shape[1:]).predict_on_batch(crops[rows])[name]
+    rough, scored = (
+        frozen_features(backbone, [POOLED], crops, "eight", rows, False, to_train_on)[name]
+        for to_train_on in (True, False)
+    )
+    assert np.array_equal(scored, exact)
+    assert 0 < np.linalg.norm(rough - exact) / np.linalg.norm(exact) < 0.02
 
 
 def test_offline_copies_are_varied_training_faces_and_batches_hold_every_cell(table, monkeypatch):
