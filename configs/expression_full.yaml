@@ -8,9 +8,6 @@ backbone:
   size: 160
   fine_tune: all
 head:
-  taps: [{layer: block17_10, grid: 2}]
+  taps: [{layer: block17_10, grid: 1}]
 train:
   epochs: 30
-  batch_size: 128
-  weight_decay: 0.05
-  augment: 1

@@ -54,14 +54,12 @@ def prepare(bench: Bench) -> None:
 
 
 def features(bench: Bench) -> None:
-    timing, theirs = call(ours.features, 320), call(plain.batched_features, 320)
-    show(
-        "FaceNet features, 320 faces",
-        timing,
-        timing["seconds"],
-        theirs["seconds"],
-        timing["precision"],
-    )
+    for count in (SMALL, LARGE):
+        timing, theirs = call(ours.features, count), call(plain.batched_features, count)
+        note = f"{timing['precision']}; a smile probe scores {timing['accuracy']:.2%}"
+        note += f", and {theirs['accuracy']:.2%} on the reference's"
+        work = f"FaceNet features, {count:,} faces"
+        show(work, timing, timing["seconds"], theirs["seconds"], note)
 
 
 def predict(bench: Bench) -> None:

@@ -14,7 +14,7 @@ from fairface_tf.data.faces import Faces
 from fairface_tf.data.readers import locate
 from fairface_tf.data.samplers import spread
 from fairface_tf.data.splits import Split
-from fairface_tf.recipes import Recipe, load_recipe
+from fairface_tf.recipes import Recipe, load_recipe, recipe_for_source
 from fairface_tf.workflows.sources import make_splits, open_faces
 
 
@@ -46,6 +46,22 @@ def small_backbone(path: str) -> None:
     from fairface_tf.models.small import paper_cnn
 
     paper_cnn((48, 48, 3)).save(path)
+
+
+def smiles(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Aligned GENKI-4K crops and their labels."""
+    faces = open_faces(recipe_for_source("genki4k"))
+    rows = spread(faces.usable, count)
+    return np.array(faces.store.crops[rows]), faces.labels[rows]
+
+
+def probe_accuracy(features: np.ndarray, labels: np.ndarray) -> float:
+    """That of a linear model on these features, over four fixed folds."""
+    from sklearn.linear_model import RidgeClassifierCV
+    from sklearn.model_selection import cross_val_score
+
+    probe = RidgeClassifierCV(np.geomspace(1, 1e4, 9))
+    return float(cross_val_score(probe, features.astype("float64"), labels, cv=4).mean())
 
 
 def paper_split(*overrides: str) -> tuple[Recipe, Faces, Split]:

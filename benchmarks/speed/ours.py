@@ -26,13 +26,16 @@ def features(count: int) -> dict[str, Any]:
     from fairface_tf.models.precision import computing_in, cpu_has_bfloat16
     from fairface_tf.training.features import predict
 
-    crops = np.random.default_rng(0).integers(0, 256, (count, 160, 160, 3), np.uint8)
+    crops, labels = inputs.smiles(count)
     model = load_backbone(schema.Backbone()).extractor([POOLED], crops.shape[1:])
     precision = "bfloat16" if cpu_has_bfloat16() else "float32"
     with computing_in(precision, model):
         predict(model, crops, np.arange(64))
-        seconds = _seconds(lambda: predict(model, crops, np.arange(count)))
-    return {"seconds": seconds, "precision": precision}
+        start = time.perf_counter()
+        found = predict(model, crops, np.arange(count))[str(POOLED)]
+        seconds = time.perf_counter() - start
+    accuracy = inputs.probe_accuracy(found, labels)
+    return {"seconds": seconds, "precision": precision, "accuracy": accuracy}
 
 
 def pipeline(folder: str) -> dict[str, float]:
@@ -118,12 +121,12 @@ def time_to_reach(goal: float) -> dict[str, float]:
     recipe = load_recipe("expression")
     faces = open_faces(recipe)
     (split,) = make_splits(recipe, faces)
-    labels, found = faces.labels[split.validation], {"paused": 0.0, "steps": 16.0}
+    labels, found = faces.labels[split.validation], {"paused": 0.0, "steps": 0.0}
     start = time.perf_counter()
 
     def check(feed: Feed, step: int, logs: Any = None) -> None:
         now, done = time.perf_counter(), feed.epoch * feed.steps + step + 1
-        if done < 2 * found["steps"]:
+        if done < found["steps"] + 16:
             return
         scores, shares = (
             predict(feed.model, feed.arrays[0], split.validation),

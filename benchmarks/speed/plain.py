@@ -46,12 +46,13 @@ def mtcnn_loop(folder: str, with_facenet: bool) -> dict[str, float]:
 
 
 def batched_features(count: int) -> dict[str, float]:
-    network = _facenet()
-    crops = np.random.default_rng(0).integers(0, 256, (count, 160, 160, 3), np.uint8)
+    from benchmarks.speed.inputs import probe_accuracy, smiles
+
+    network, (crops, labels) = _facenet(), smiles(count)
     network.predict(crops[:64], verbose=0)
     start = time.perf_counter()
-    network.predict(crops, verbose=0)
-    return {"seconds": time.perf_counter() - start}
+    found = network.predict(crops, verbose=0)
+    return {"seconds": time.perf_counter() - start, "accuracy": probe_accuracy(found, labels)}
 
 
 def directory_pipeline(folder: str) -> dict[str, float]:

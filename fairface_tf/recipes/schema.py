@@ -90,7 +90,7 @@ class Backbone(Settings):
 class Train(Settings):
     epochs: Count
     batch_size: Count = 64
-    optimizer: Literal["adam", "adagrad", "sgd"] = "adam"
+    optimizer: Literal["adam", "adagrad", "sgd", "muon"] = "adam"
     learning_rate: Annotated[float, Field(gt=0)]
     weight_decay: Amount = 0.0
     schedule: Literal["cosine", "constant"] = "cosine"

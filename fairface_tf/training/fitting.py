@@ -13,6 +13,7 @@ from fairface_tf.data.feed import Feed, gather
 from fairface_tf.data.samplers import spread
 from fairface_tf.errors import InputError
 from fairface_tf.models.dbvae import DBVAE
+from fairface_tf.models.muon import ConvolutionMuon
 from fairface_tf.models.precision import computing_in, fastest_for_training
 from fairface_tf.progress import bar, log
 from fairface_tf.recipes.schema import Hardware, Train
@@ -86,6 +87,8 @@ def fit(
                 )
     if state.best:
         model.set_weights(state.best)
+    if settings.optimizer == "muon":
+        model.compiled = False  # A saved model must load without this package's optimiser.
     return state.history
 
 
@@ -122,6 +125,8 @@ def _optimizer(settings: Train, steps_per_epoch: int) -> keras.Optimizer:
         optimizer = keras.optimizers.SGD(rate, momentum=0.9, weight_decay=decay)
     elif settings.optimizer == "adagrad":
         optimizer = keras.optimizers.Adagrad(rate, weight_decay=decay)
+    elif settings.optimizer == "muon":
+        optimizer = ConvolutionMuon(rate, weight_decay=decay)
     else:
         optimizer = keras.optimizers.Adam(rate, weight_decay=decay)
     optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
