@@ -126,7 +126,7 @@ def time_to_reach(goal: float) -> dict[str, float]:
 
     def check(feed: Feed, step: int, logs: Any = None) -> None:
         now, done = time.perf_counter(), feed.epoch * feed.steps + step + 1
-        if done < found["steps"] + 16:
+        if done < found["steps"] + 8:
             return
         scores, shares = (
             predict(feed.model, feed.arrays[0], split.validation),

@@ -14,7 +14,8 @@ def _facenet() -> Any:
     from fairface_tf.models.backbones import load_backbone
     from fairface_tf.recipes.schema import Backbone
 
-    return load_backbone(Backbone()).network
+    # As published, apart from batch norm, which the reference too has folded.
+    return load_backbone(Backbone(fine_tune="all")).network
 
 
 def mtcnn_loop(folder: str, with_facenet: bool) -> dict[str, float]:

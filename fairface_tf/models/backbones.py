@@ -108,7 +108,8 @@ def _load(settings: schema.Backbone, channels: int, key: str) -> Backbone:
             foreign.from_hub(settings.name.removeprefix(HUB_PREFIX), size or 160), key
         )
     elif settings.name == "facenet":
-        backbone = Backbone(facenet(file, size or 160), key, _FACENET_MID, _FACENET_POOLED)
+        network = facenet(file, size or 160, settings.frozen)
+        backbone = Backbone(network, key, _FACENET_MID, _FACENET_POOLED)
     else:
         backbone = Backbone(foreign.from_file(file, size or 160), key)
     backbone.network.trainable = False

@@ -16,6 +16,8 @@ from fairface_tf.errors import InputError
 SMALLEST_INPUT = 75
 _SCOPE = "InceptionResnetV1/"
 _BATCH_NORM_EPSILON = 1e-3
+# What a residual block's update is multiplied by, by the first part of the block's name.
+_SCALES = {"Repeat": 0.17, "Repeat_1": 0.1, "Repeat_2": 0.2, "Block8": 1.0}
 
 # A branch is a list of (layer name, filters); the name ends with the kernel's shape.
 _Branch = list[tuple[str, int]]
@@ -34,19 +36,24 @@ _MIXED_7A: list[_Branch] = [
 ]
 
 
-def facenet(weights: Path, size: int = 160) -> keras.Model:
+def facenet(weights: Path, size: int = 160, frozen: bool = True) -> keras.Model:
     """RGB pixels from 0 to 255 in, the 1,792 average-pooled features out.
 
     The outputs of the blocks are the layers `block35_1..5`, `mixed_6a`, `block17_1..10`,
     `mixed_7a` and `block8_1..6`.
+
+    A `frozen` one has the residual scales folded into its weights, so that a block's last steps
+    run as one. In training that would make those weights move up to ten times as fast.
     """
-    model = architecture(size)
+    model = architecture(size, frozen)
     constants = _read_constants(weights)
     for layer in model.layers:
         if isinstance(layer, layers.Conv2D):
             scope = _SCOPE + layer.name.replace(".", "/")
+            folded = frozen and "Branch" not in layer.name
+            scale = _SCALES.get(layer.name.split(".")[0], 1.0) if folded else 1.0
             try:
-                layer.set_weights(_kernel_and_bias(constants, scope))
+                layer.set_weights([scale * each for each in _kernel_and_bias(constants, scope)])
             except (KeyError, ValueError) as error:
                 raise InputError(
                     f"{weights} is not a FaceNet graph: its layer {scope} is missing or differs."
@@ -54,7 +61,7 @@ def facenet(weights: Path, size: int = 160) -> keras.Model:
     return model
 
 
-def architecture(size: int = 160) -> keras.Model:
+def architecture(size: int = 160, frozen: bool = True) -> keras.Model:
     """The layers alone, with random weights."""
     if size < SMALLEST_INPUT:
         raise InputError(f"FaceNet needs faces of {SMALLEST_INPUT} pixels or more; got {size}.")
@@ -68,17 +75,17 @@ def architecture(size: int = 160) -> keras.Model:
     x = _conv(x, "Conv2d_4a_3x3", 192, padding="valid")
     x = _conv(x, "Conv2d_4b_3x3", 256, stride=2, padding="valid")
     for n in range(1, 6):
-        x = _residual(x, f"Repeat.block35_{n}", _BLOCK35, 0.17)
+        x = _residual(x, f"Repeat.block35_{n}", _BLOCK35, frozen)
         x = layers.ReLU(name=f"block35_{n}")(x)
     x = _reduction(x, "Mixed_6a", _MIXED_6A)
     for n in range(1, 11):
-        x = _residual(x, f"Repeat_1.block17_{n}", _BLOCK17, 0.1)
+        x = _residual(x, f"Repeat_1.block17_{n}", _BLOCK17, frozen)
         x = layers.ReLU(name=f"block17_{n}")(x)
     x = _reduction(x, "Mixed_7a", _MIXED_7A)
     for n in range(1, 6):
-        x = _residual(x, f"Repeat_2.block8_{n}", _BLOCK8, 0.2)
+        x = _residual(x, f"Repeat_2.block8_{n}", _BLOCK8, frozen)
         x = layers.ReLU(name=f"block8_{n}")(x)
-    x = layers.Identity(name="block8_6")(_residual(x, "Block8", _BLOCK8, 1.0))
+    x = layers.Identity(name="block8_6")(_residual(x, "Block8", _BLOCK8, frozen))
     return keras.Model(pixels, layers.GlobalAveragePooling2D(name="avgpool")(x), name="facenet")
 
 
@@ -104,10 +111,12 @@ def _branches(x: KerasTensor, scope: str, branches: list[_Branch]) -> list[Keras
     return outputs
 
 
-def _residual(x: KerasTensor, scope: str, branches: list[_Branch], scale: float) -> KerasTensor:
+def _residual(x: KerasTensor, scope: str, branches: list[_Branch], frozen: bool) -> KerasTensor:
     mixed = layers.Concatenate()(_branches(x, scope, branches))
     update = layers.Conv2D(x.shape[-1], 1, name=f"{scope}.Conv2d_1x1")(mixed)
-    return layers.Add()([x, layers.Rescaling(scale)(update)])
+    if not frozen:
+        update = layers.Rescaling(_SCALES[scope.split(".")[0]])(update)
+    return layers.Add()([x, update])
 
 
 def _reduction(x: KerasTensor, scope: str, branches: list[_Branch]) -> KerasTensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from operator import itemgetter
 from typing import Any
 
 import keras
@@ -17,16 +18,21 @@ from fairface_tf.progress import bar
 from fairface_tf.recipes.schema import Tap
 
 # Few enough images that activations stay in a CPU's cache; enough features to hide the overhead.
-_BATCH_VALUES = 2_500_000
+_BATCH_BYTES = 10_000_000
+_BYTES = {"float32": 4, "bfloat16": 2}
 
 
-def batches(model: keras.Model, inputs: Any, rows: np.ndarray, doing: str) -> Iterator[Any]:
+def batches(
+    model: keras.Model, inputs: Any, rows: np.ndarray, doing: str, precision: str = "float32"
+) -> Iterator[Any]:
     values = sum(part.size for part in keras.tree.flatten(gather(inputs, rows[:1])))
-    size = int(np.clip(_BATCH_VALUES // values, 16, 256))
+    size = int(np.clip(_BATCH_BYTES // (values * _BYTES[precision]), 16, 256))
     with bar(doing, len(rows)) as progress:
         for start in range(0, len(rows), size):
             chunk = rows[start : start + size]
-            yield model.predict_on_batch(gather(inputs, chunk))
+            # Filling the last batch costs less than tracing the model for a second shape.
+            found = model.predict_on_batch(gather(inputs, np.resize(chunk, min(size, len(rows)))))
+            yield keras.tree.map_structure(itemgetter(slice(len(chunk))), found)
             progress.update(len(chunk))
 
 
@@ -65,7 +71,7 @@ def frozen_features(
                 for tap in missing
             }
             with computing_in(precision, model):
-                for batch in batches(model, crops, rows, "Computing features"):
+                for batch in batches(model, crops, rows, "Computing features", precision):
                     for name, values in batch.items():
                         append[name](values.astype(np.float32))
     return {str(tap): np.load(path, mmap_mode="r") for tap, path in paths.items()}

@@ -25,19 +25,21 @@ def pixels(benchmark_data):
     return images.resize(images.decode(benchmark_data("fairface") / "val/1.jpg"), 160, False)[None]
 
 
-def assert_matches_tensorflow(path, pixels):
+def assert_matches_tensorflow(path, pixels, fine_tune=0):
     graph = tf.compat.v1.GraphDef.FromString(path.read_bytes())
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
         tf.import_graph_def(graph, name="")
         expected = session.run(OUTPUTS, {"input:0": (pixels - 127.5) / 128})
     taps = [Tap(layer="block17_10", grid=8), Tap(layer="avgpool")]
-    model = load_backbone(Backbone(weights=str(path))).extractor(taps, (160, 160, 3))
+    backbone = load_backbone(Backbone(weights=str(path), fine_tune=fine_tune))
+    model = backbone.extractor(taps, (160, 160, 3))
     for name, found in model.predict_on_batch(pixels).items():
         assert np.abs(found - expected[name]).max() <= 1e-4 * np.abs(expected[name]).max()
 
 
-def test_the_folded_graph(folded, pixels):
-    assert_matches_tensorflow(folded, pixels)
+@pytest.mark.parametrize("fine_tune", [0, "all"])
+def test_the_folded_graph(folded, pixels, fine_tune):
+    assert_matches_tensorflow(folded, pixels, fine_tune)
 
 
 def test_the_released_form_with_batch_norm_unfolded(folded, pixels, tmp_path):
