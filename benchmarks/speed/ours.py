@@ -23,12 +23,12 @@ def _seconds(work: Callable[[], object]) -> float:
 def features(count: int) -> dict[str, Any]:
     set_up_process()
     from fairface_tf.models.backbones import POOLED, load_backbone
-    from fairface_tf.models.precision import computing_in, cpu_has_bfloat16
+    from fairface_tf.models.precision import bfloat16_is_fast, computing_in
     from fairface_tf.training.features import predict
 
     crops, labels = inputs.smiles(count)
     model = load_backbone(schema.Backbone()).extractor([POOLED], crops.shape[1:])
-    precision = "bfloat16" if cpu_has_bfloat16() else "float32"
+    precision = "bfloat16" if bfloat16_is_fast() else "float32"
     with computing_in(precision, model):
         predict(model, crops, np.arange(64))
         start = time.perf_counter()

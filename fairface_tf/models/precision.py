@@ -1,6 +1,7 @@
 """Runs a float32 model in bfloat16 for a while. Its weights stay float32 throughout."""
 
 import math
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,20 +32,21 @@ def computing_in(precision: str, model: keras.Model) -> Iterator[None]:
 
 
 def fastest_for_training(model: keras.Model) -> str:
-    """bfloat16 only where it has measured faster: large convolutions, on TensorFlow, on a CPU."""
+    """Only large convolutions gain enough from bfloat16."""
     kernels = [weight.shape for weight in model.trainable_weights if len(weight.shape) == 4]
-    if sum(map(math.prod, kernels)) < 2e6 or keras.backend.backend() != "tensorflow":
-        return "float32"
+    return "bfloat16" if sum(map(math.prod, kernels)) >= 2e6 and bfloat16_is_fast() else "float32"
+
+
+def bfloat16_is_fast() -> bool:
+    """Where that was measured: oneDNN on a CPU with the instructions. Emulation is far slower."""
+    if keras.backend.backend() != "tensorflow" or os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "0":
+        return False
     import tensorflow as tf
 
-    on_cpu = all(device.device_type == "CPU" for device in tf.config.list_logical_devices())
-    return "bfloat16" if on_cpu and cpu_has_bfloat16() else "float32"
-
-
-def cpu_has_bfloat16() -> bool:
-    """Without these instructions it is emulated, and far slower than float32."""
     info = Path("/proc/cpuinfo")
-    return info.is_file() and bool({"avx512_bf16", "amx_bf16"} & set(info.read_text().split()))
+    flags = set(info.read_text().split()) if info.is_file() else set()
+    on_cpu = all(device.device_type == "CPU" for device in tf.config.list_logical_devices())
+    return on_cpu and bool({"avx512_bf16", "amx_bf16"} & flags)
 
 
 def leaves(model: keras.Model) -> Iterator[keras.Layer]:

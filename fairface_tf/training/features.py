@@ -13,7 +13,7 @@ from fairface_tf.data.feed import gather
 from fairface_tf.files import array_writer
 from fairface_tf.locations import cache_root
 from fairface_tf.models.backbones import Backbone
-from fairface_tf.models.precision import computing_in, cpu_has_bfloat16
+from fairface_tf.models.precision import bfloat16_is_fast, computing_in
 from fairface_tf.progress import bar
 from fairface_tf.recipes.schema import Tap
 
@@ -56,7 +56,7 @@ def frozen_features(
     Features that are only `to_train_on`, and give no score, may be computed in bfloat16.
     """
     key = digest(backbone.key, crops_key, rows, mirror)
-    precision = "bfloat16" if to_train_on and cpu_has_bfloat16() else "float32"
+    precision = "bfloat16" if to_train_on and bfloat16_is_fast() else "float32"
     key += "" if precision == "float32" else f"-{precision}"
     paths = {tap: cache_root() / "features" / key / f"{tap}.npy" for tap in taps}
     with lock("features", key), ExitStack() as files:

@@ -79,10 +79,15 @@ def test_every_step_compiles_under_xla_in_bfloat16(table, backbone_file, one_dev
 def test_auto_takes_bfloat16_for_large_convolutions_on_a_cpu_that_has_it(
     filters, trains, instructions, expected, monkeypatch
 ):
-    monkeypatch.setattr(precision, "cpu_has_bfloat16", lambda: instructions)
+    monkeypatch.setattr(precision, "bfloat16_is_fast", lambda: instructions)
     convolution = keras.layers.Conv2D(filters, 3, trainable=trains)
     model = keras.Sequential([keras.Input((3, 3, 512)), convolution])
     assert precision.fastest_for_training(model) == expected
+
+
+def test_bfloat16_is_not_emulated_when_onednn_is_off(monkeypatch):
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "0")
+    assert not precision.bfloat16_is_fast()
 
 
 def test_every_model_trains_on_jax_without_tensorflow(in_a_process, one_device):

@@ -9,7 +9,7 @@ from fairface_tf.data.splits import Split
 from fairface_tf.errors import InputError
 from fairface_tf.models.backbones import POOLED, Backbone, load_backbone
 from fairface_tf.models.heads import attribute_head
-from fairface_tf.models.precision import cpu_has_bfloat16
+from fairface_tf.models.precision import bfloat16_is_fast
 from fairface_tf.recipes import make_recipe
 from fairface_tf.recipes.schema import Train
 from fairface_tf.training import attribute, debias, diversity, prior
@@ -79,8 +79,9 @@ def test_frozen_features_are_computed_once(table, backbone_file, monkeypatch):
     assert (probabilities.argmax(axis=1) == faces.labels[split.test]).mean() > 0.7
 
 
-@pytest.mark.skipif(not cpu_has_bfloat16(), reason="this CPU has no bfloat16")
 def test_bfloat16_features_are_close_and_never_stand_in_for_scored_ones(table, backbone_file):
+    if not bfloat16_is_fast():
+        pytest.skip("this CPU has no bfloat16")
     recipe = make_recipe(making.settings(table, backbone_file))
     backbone, crops = load_backbone(recipe.backbone), open_faces(recipe).store.crops
     rows, name = np.arange(8), str(POOLED)
