@@ -24,15 +24,16 @@ def features(count: int) -> dict[str, Any]:
     set_up_process()
     from fairface_tf.models.backbones import POOLED, load_backbone
     from fairface_tf.models.precision import bfloat16_is_fast, computing_in
-    from fairface_tf.training.features import predict
+    from fairface_tf.training.features import batches
 
     crops, labels = inputs.smiles(count)
     model = load_backbone(schema.Backbone()).extractor([POOLED], crops.shape[1:])
     precision = "bfloat16" if bfloat16_is_fast() else "float32"
     with computing_in(precision, model):
-        predict(model, crops, np.arange(64))
+        next(batches(model, crops, np.arange(count), "Warming up", precision))
         start = time.perf_counter()
-        found = predict(model, crops, np.arange(count))[str(POOLED)]
+        parts = batches(model, crops, np.arange(count), "Computing features", precision)
+        found = np.concatenate([part[str(POOLED)] for part in parts])
         seconds = time.perf_counter() - start
     accuracy = inputs.probe_accuracy(found, labels)
     return {"seconds": seconds, "precision": precision, "accuracy": accuracy}
@@ -121,13 +122,11 @@ def time_to_reach(goal: float) -> dict[str, float]:
     recipe = load_recipe("expression")
     faces = open_faces(recipe)
     (split,) = make_splits(recipe, faces)
-    labels, found = faces.labels[split.validation], {"paused": 0.0, "steps": 0.0}
+    labels, found = faces.labels[split.validation], {"paused": 0.0}
     start = time.perf_counter()
 
     def check(feed: Feed, step: int, logs: Any = None) -> None:
         now, done = time.perf_counter(), feed.epoch * feed.steps + step + 1
-        if done < found["steps"] + 8:
-            return
         scores, shares = (
             predict(feed.model, feed.arrays[0], split.validation),
             debias.learned_prior(feed),
