@@ -21,10 +21,10 @@ from fairface_tf.data import splits
 from fairface_tf.data.faces import Faces
 from fairface_tf.data.readers import locate, read_source
 from fairface_tf.fairness import Comparison
-from fairface_tf.process import set_up_process
 from fairface_tf.recipes import load_settings, make_recipe
-from fairface_tf.reports import write_comparison
-from fairface_tf.tables import write_table
+from fairface_tf.reports.comparison_page import write_comparison
+from fairface_tf.runtime.process import set_up_process
+from fairface_tf.tabular.tables import write_table
 from fairface_tf.workflows.diversity_run import find_diversity
 from fairface_tf.workflows.sources import anchored, open_faces
 from fairface_tf.workflows.trials import Task, run_tasks

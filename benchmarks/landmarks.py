@@ -6,11 +6,11 @@ python -m benchmarks.landmarks
 import numpy as np
 from scipy.stats import binomtest
 
-from fairface_tf.data.detection import Detector
-from fairface_tf.data.images import decode
-from fairface_tf.data.parallel import in_parallel
 from fairface_tf.data.readers import read_source
 from fairface_tf.data.readers.mtfl import LANDMARK_COLUMNS
+from fairface_tf.faces.detection import Detector
+from fairface_tf.faces.images import decode
+from fairface_tf.runtime.pool import in_parallel
 
 TUNED_ON = 2000
 

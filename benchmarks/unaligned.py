@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from fairface_tf.data import images
-from fairface_tf.data.detection import Detector
-from fairface_tf.data.parallel import in_parallel
+from fairface_tf.faces import images
+from fairface_tf.faces.detection import Detector
 from fairface_tf.fairness import FairnessReport
-from fairface_tf.process import set_up_process
-from fairface_tf.tables import read_table
+from fairface_tf.runtime.pool import in_parallel
+from fairface_tf.runtime.process import set_up_process
+from fairface_tf.tabular.tables import read_table
 from fairface_tf.workflows.run_folder import EXPORT, PREDICTIONS, RunFolder
 
 

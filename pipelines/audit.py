@@ -13,7 +13,7 @@ def run(args: argparse.Namespace) -> int:
     from fairface_tf.recipes import recipe_for_source
 
     recipe = recipe_for_source(args.source, args.overrides)
-    from fairface_tf.console import print_line, print_table
+    from fairface_tf.reports.console import print_line, print_table
     from fairface_tf.workflows.audit import audit
 
     finding, tables = audit(recipe, args.out)

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from fairface_tf.errors import InputError
-from fairface_tf.process import set_up_process
+from fairface_tf.runtime.process import set_up_process
 
 STEPS = (
     "run",

@@ -14,7 +14,7 @@ def run(args: argparse.Namespace) -> int:
 
     settings = load_settings(args.recipe, args.overrides)
     variants_of(settings)  # A mistake in any variant shows before the slow imports.
-    from fairface_tf.console import print_line
+    from fairface_tf.reports.console import print_line
     from fairface_tf.reports.terminal import print_comparison
     from fairface_tf.workflows.comparing import compare
 

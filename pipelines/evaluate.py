@@ -57,8 +57,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from fairface_tf.console import print_line
     from fairface_tf.fairness import Thresholds
+    from fairface_tf.reports.console import print_line
     from fairface_tf.reports.terminal import print_report
 
     thresholds = Thresholds(**{name: getattr(args, name) for name in THRESHOLDS})
@@ -89,7 +89,7 @@ def run(args: argparse.Namespace) -> int:
 
 def print_diversity(folder: Path) -> None:
     """A diversity run keeps no predictions, so this shows the scores that its training wrote."""
-    from fairface_tf.console import print_line
+    from fairface_tf.reports.console import print_line
     from fairface_tf.reports.terminal import print_metrics
     from fairface_tf.workflows.run_folder import RunFolder
 
@@ -113,7 +113,7 @@ def _from_run(args: argparse.Namespace) -> tuple["FairnessReport", list[str]]:
 
 
 def _from_csv(args: argparse.Namespace, out: Path) -> tuple["FairnessReport", list[str]]:
-    from fairface_tf.reports.prediction_table import Columns, evaluate_table
+    from fairface_tf.workflows.prediction_table import Columns, evaluate_table
 
     columns = Columns(
         label=args.label or "label",

@@ -17,11 +17,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from fairface_tf.console import print_line
     from fairface_tf.errors import InputError
-    from fairface_tf.folders import refuse_run
+    from fairface_tf.reports.console import print_line
     from fairface_tf.serving.predict import predict_photos
-    from fairface_tf.tables import write_table
+    from fairface_tf.storage.folders import refuse_run
+    from fairface_tf.tabular.tables import write_table
     from fairface_tf.workflows.run_folder import PREDICTIONS, REJECTED
 
     if args.out.is_dir() or args.out.suffix.lower() != ".csv":

@@ -13,7 +13,7 @@ def run(args: argparse.Namespace) -> int:
     from fairface_tf.recipes import load_settings, with_companions
 
     recipes = with_companions(load_settings(args.recipe, args.overrides), args.out)
-    from fairface_tf.console import print_line
+    from fairface_tf.reports.console import print_line
     from fairface_tf.reports.terminal import print_metrics, print_runs
     from fairface_tf.workflows.running import run_recipe
 

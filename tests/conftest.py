@@ -3,8 +3,8 @@ import os
 import hypothesis
 import pytest
 
-from fairface_tf.locations import data_root
-from fairface_tf.process import set_up_process
+from fairface_tf.runtime.process import set_up_process
+from fairface_tf.storage.locations import data_root
 from tests import making
 
 set_up_process()

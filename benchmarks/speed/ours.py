@@ -9,8 +9,8 @@ from unittest import mock
 import numpy as np
 
 from benchmarks.speed import inputs
-from fairface_tf.process import set_up_process
 from fairface_tf.recipes import load_recipe, make_recipe, recipe_for_source, schema
+from fairface_tf.runtime.process import set_up_process
 from fairface_tf.workflows.sources import make_splits, open_faces
 
 

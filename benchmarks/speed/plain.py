@@ -23,7 +23,7 @@ def mtcnn_loop(folder: str, with_facenet: bool) -> dict[str, float]:
     import cv2
     from mtcnn import MTCNN
 
-    from fairface_tf.data.alignment import LANDMARKS
+    from fairface_tf.faces.alignment import LANDMARKS
 
     detector, network = MTCNN(), _facenet() if with_facenet else None
 

@@ -5,7 +5,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from fairface_tf.data.images import THUMBNAIL_SIDE as SIDE
+from fairface_tf.faces.images import THUMBNAIL_SIDE as SIDE
 
 # The most that any thumbnail pixel of a copy may differ, as a share of the thumbnail's contrast.
 _TOLERANCE = 0.15

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairface_tf.cache import digest
-from fairface_tf.data.alignment import MISSES, CropSettings
 from fairface_tf.data.copies import linked
-from fairface_tf.data.images import file_problem
 from fairface_tf.data.readers.listing import Listing
 from fairface_tf.data.store import Image, Store, open_store
 from fairface_tf.data.table import Table
 from fairface_tf.errors import InputError
+from fairface_tf.faces.alignment import MISSES, CropSettings
+from fairface_tf.faces.images import file_problem
+from fairface_tf.storage.cache import digest
 
 
 @dataclass

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from fairface_tf.cache import cached, digest
-from fairface_tf.data import copies, images
-from fairface_tf.data.alignment import Crop, Cropper, CropSettings
-from fairface_tf.data.parallel import in_parallel
+from fairface_tf.data import copies
 from fairface_tf.errors import InputError
-from fairface_tf.files import array_writer
-from fairface_tf.progress import track
+from fairface_tf.faces import images
+from fairface_tf.faces.alignment import Crop, Cropper, CropSettings
+from fairface_tf.runtime.pool import in_parallel
+from fairface_tf.runtime.progress import track
+from fairface_tf.storage.cache import cached, digest
+from fairface_tf.storage.files import array_writer
 
 # Part of every key. Raise it with any change to how a crop is made.
 _METHOD_VERSION = 1

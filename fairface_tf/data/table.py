@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fairface_tf.columns import to_flags, to_numbers, unify_spelling, value_key
 from fairface_tf.data.readers.listing import BOX, RESERVED, SMILE_CLASSES, SPLIT_NAMES, Listing
 from fairface_tf.errors import InputError, suggestion
-from fairface_tf.tables import column_key
+from fairface_tf.tabular.columns import to_flags, to_numbers, unify_spelling, value_key
+from fairface_tf.tabular.tables import column_key
 
 MAX_CLASSES = 100
 MAX_GROUP_VALUES = 200

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import tensorflow_datasets as tfds
 
-from fairface_tf.cache import digest
 from fairface_tf.data.readers import prepared
 from fairface_tf.data.readers.tfds_set import stay_local
 from fairface_tf.errors import InputError
-from fairface_tf.tables import column_key
+from fairface_tf.storage.cache import digest
+from fairface_tf.tabular.tables import column_key
 
 
 class FairfaceTfStore(tfds.core.GeneratorBasedBuilder):

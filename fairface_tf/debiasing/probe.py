@@ -8,7 +8,7 @@ import numpy as np
 from scipy import optimize, special
 
 from fairface_tf.data.samplers import spread
-from fairface_tf.standardising import deviations
+from fairface_tf.models.standardising import deviations
 
 _MOST_SAMPLED, _CHUNK = 2000, 4096
 # The penalty falls as faces are added, then levels off, as that of a head with weight decay does.

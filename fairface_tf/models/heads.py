@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import KerasTensor, layers
 
-from fairface_tf.standardising import deviations
+from fairface_tf.models.standardising import deviations
 
 FACE = "face"
 HIDDEN, LOGITS = "hidden", "logits"

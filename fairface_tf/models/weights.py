@@ -3,10 +3,10 @@
 from functools import lru_cache
 from pathlib import Path
 
-from fairface_tf.cache import digest
 from fairface_tf.errors import InputError, suggestion
-from fairface_tf.locations import models_folder
 from fairface_tf.recipes import schema
+from fairface_tf.storage.cache import digest
+from fairface_tf.storage.locations import models_folder
 
 FACENET_RELEASES = ("20180408-102900", "20180402-114759")
 HUB_PREFIX = "hub:"

@@ -5,12 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from fairface_tf.cells import Cell, rate_cell
 from fairface_tf.fairness import Comparison
 from fairface_tf.fairness.comparison import METRIC_NAMES
-from fairface_tf.files import write_json
-from fairface_tf.folders import make_folder
 from fairface_tf.reports import figures
+from fairface_tf.reports.cells import Cell, rate_cell
 from fairface_tf.reports.fairness_tables import by_name
 from fairface_tf.reports.page import Section, write_page
 from fairface_tf.reports.style import BLUE, GREEN, MUTED, ORANGE
@@ -29,12 +27,17 @@ def write_comparison(
 ) -> None:
     """Write comparison.json, figures/, tables/ and report.html."""
     folder, result = Path(folder), comparison.to_dict()
-    make_folder(folder)
-    write_json(folder / "comparison.json", result)
     parts = [_verdicts(comparison), _summary(comparison), _breakdown(comparison), *sections]
     parts += [_mcnemar(comparison), Section("Seeds", tables={"By seed": comparison.by_seed()})]
     sections = [part for part in parts if part]
-    write_page(folder, title=title, finding=result["finding"], notes=notes, sections=sections)
+    write_page(
+        folder,
+        title=title,
+        finding=result["finding"],
+        notes=notes,
+        sections=sections,
+        records={"comparison.json": result},
+    )
 
 
 def shown_verdicts(comparison: Comparison) -> pd.DataFrame:

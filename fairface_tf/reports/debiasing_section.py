@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from fairface_tf.cells import rate_cell
+from fairface_tf.reports.cells import rate_cell
 from fairface_tf.reports.figures import WIDTH
 from fairface_tf.reports.page import Section
 from fairface_tf.reports.style import LINE_COLOURS, styled

@@ -7,14 +7,12 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from fairface_tf.cells import Cell
 from fairface_tf.fairness import FairnessReport
 from fairface_tf.fairness.finding import percent, span
 from fairface_tf.fairness.groupings import MIN_ESTIMATED_CELL, MIN_RANKED, group_name
-from fairface_tf.files import write_json
-from fairface_tf.folders import make_folder
 from fairface_tf.reports import fairness_tables as tables
 from fairface_tf.reports import figures
+from fairface_tf.reports.cells import Cell
 from fairface_tf.reports.fairness_tables import Entry, by_name, entries_of, values_name
 from fairface_tf.reports.page import Section, write_page
 from fairface_tf.reports.style import BLUE, ORANGE, PALE
@@ -41,9 +39,7 @@ def write_report(
     `details` extra top-level keys for metrics.json.
     """
     folder, result = Path(folder), report.to_dict()
-    make_folder(folder)
     extra = {key: value for key, value in (details or {}).items() if key not in result}
-    write_json(folder / "metrics.json", result | extra)
     parts = [
         _groups(report, result),
         _gaps(result),
@@ -61,6 +57,7 @@ def write_report(
         notes=[*notes, *_cautions(result)],
         sections=[part for part in parts if part],
         headlines=_headlines(result),
+        records={"metrics.json": result | extra},
     )
 
 

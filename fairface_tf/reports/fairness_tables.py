@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from fairface_tf.cells import Cell, rate_cell
 from fairface_tf.fairness.gaps import GAP_NAMES
+from fairface_tf.reports.cells import Cell, rate_cell
 
 HEADINGS = {
     "accuracy": "Accuracy",

@@ -13,11 +13,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 
-from fairface_tf.cells import Cell, as_cells, flatten
-from fairface_tf.files import atomic, write_text
-from fairface_tf.folders import make_folder
+from fairface_tf.reports.cells import Cell, as_cells, flatten
 from fairface_tf.reports.style import DPI, styled
-from fairface_tf.tables import write_table
+from fairface_tf.storage.files import atomic, write_json, write_text
+from fairface_tf.storage.folders import make_folder
+from fairface_tf.tabular.tables import write_table
 
 MAX_SHOWN_ROWS = 300
 OWN_FILE = re.compile(r'data-file="((?:figures|tables)/[a-z0-9_]+\.(?:png|csv))"')
@@ -46,10 +46,13 @@ def write_page(
     notes: Sequence[str] = (),
     sections: Sequence[Section] = (),
     headlines: Mapping[str, Cell] | None = None,
+    records: Mapping[str, Any] | None = None,
 ) -> None:
     """Write the page last, so that its presence means the folder is complete."""
     make_folder(folder)
     _remove_earlier_page(folder)
+    for name, record in (records or {}).items():
+        write_json(folder / name, record)
     taken: set[str] = set()
     parts = [
         {

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from fairface_tf.cells import Cell, rate_cell
-from fairface_tf.console import print_line, print_table
 from fairface_tf.fairness import Comparison, FairnessReport
+from fairface_tf.reports.cells import Cell, rate_cell
 from fairface_tf.reports.comparison_page import shown_verdicts
+from fairface_tf.reports.console import print_line, print_table
 from fairface_tf.reports.fairness_tables import by_name, entries_of, values_name
 
 

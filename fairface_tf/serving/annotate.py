@@ -5,9 +5,9 @@ from pathlib import Path
 import pandas as pd
 from PIL import Image, ImageDraw, ImageFont
 
-from fairface_tf.data import images
 from fairface_tf.data.readers.listing import BOX
-from fairface_tf.files import atomic
+from fairface_tf.faces import images
+from fairface_tf.storage.files import atomic
 
 _COLOUR = "#ffd23f"
 

@@ -8,9 +8,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from fairface_tf.files import atomic, write_json, write_text
 from fairface_tf.serving.litert import run_litert, write_litert
 from fairface_tf.serving.manifest import FORMAT_VERSION, LITERT, MANIFEST, MODEL_CARD, TOLERANCE
+from fairface_tf.storage.files import atomic, write_json, write_text
 
 
 def export_model(

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from fairface_tf.errors import InputError
-from fairface_tf.files import read_versioned
+from fairface_tf.storage.files import read_versioned
 
 MANIFEST, MODEL_CARD, LITERT = "fairface_tf.json", "MODEL_CARD.md", "model.tflite"
 FORMAT_VERSION = 1

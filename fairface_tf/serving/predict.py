@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairface_tf.data import images
-from fairface_tf.data.alignment import MISSES, Crop, Cropper, CropSettings
-from fairface_tf.data.parallel import in_parallel
 from fairface_tf.data.readers.listing import BOX
 from fairface_tf.errors import InputError
-from fairface_tf.folders import make_folder
-from fairface_tf.progress import track
+from fairface_tf.faces import images
+from fairface_tf.faces.alignment import MISSES, Crop, Cropper, CropSettings
+from fairface_tf.faces.photo_files import find_images
+from fairface_tf.runtime.pool import in_parallel
+from fairface_tf.runtime.progress import track
 from fairface_tf.serving.annotate import annotate
 from fairface_tf.serving.manifest import read_manifest
+from fairface_tf.storage.folders import make_folder
 
 OK, NO_FACE = "ok", "no face found: whole image used"
 
@@ -71,9 +72,7 @@ def predict_photos(
 def _files(inputs: Sequence[Path]) -> list[Path]:
     if not any(path.exists() for path in inputs):
         raise InputError(f"There is no file or folder {inputs[0] if inputs else 'to predict on'}.")
-    files = [
-        file for path in inputs for file in (images.find_images(path) if path.is_dir() else [path])
-    ]
+    files = [file for path in inputs for file in (find_images(path) if path.is_dir() else [path])]
     if not files:
         raise InputError(f"There are no images in {', '.join(map(str, inputs))}.")
     return files

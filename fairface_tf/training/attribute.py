@@ -17,8 +17,8 @@ from fairface_tf.debiasing.histograms import histogram_weights
 from fairface_tf.debiasing.probe import components
 from fairface_tf.debiasing.weights import Correction
 from fairface_tf.models.heads import FACE, LOGITS
-from fairface_tf.progress import log
 from fairface_tf.recipes import Recipe, make_recipe
+from fairface_tf.runtime.progress import log
 from fairface_tf.training import clues, debias, prior
 from fairface_tf.training.classifier import Classifier, cached_features, untrained
 from fairface_tf.training.diversity import DiversityClassifier

@@ -8,9 +8,9 @@ from typing import Any
 import keras
 import numpy as np
 
-from fairface_tf.cluster import is_chief
 from fairface_tf.errors import InputError
-from fairface_tf.files import atomic
+from fairface_tf.runtime.devices import is_chief
+from fairface_tf.storage.files import atomic
 
 
 class Checkpoint(keras.callbacks.Callback):

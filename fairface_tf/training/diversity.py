@@ -9,7 +9,6 @@ import keras
 import numpy as np
 import pandas as pd
 
-from fairface_tf.cache import digest
 from fairface_tf.data import samplers
 from fairface_tf.data.augment import augment
 from fairface_tf.data.faces import Faces
@@ -19,6 +18,7 @@ from fairface_tf.models.backbones import Backbone, load_backbone
 from fairface_tf.models.heads import diversity_heads, transferred
 from fairface_tf.recipes import Recipe
 from fairface_tf.recipes.schema import Tap
+from fairface_tf.storage.cache import digest
 from fairface_tf.training.features import frozen_features, predict
 from fairface_tf.training.fitting import History, Job, fit
 

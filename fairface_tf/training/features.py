@@ -8,14 +8,14 @@ from typing import Any
 import keras
 import numpy as np
 
-from fairface_tf.cache import digest, lock
 from fairface_tf.data.feed import gather
-from fairface_tf.files import array_writer
-from fairface_tf.locations import cache_root
 from fairface_tf.models.backbones import Backbone
 from fairface_tf.models.precision import bfloat16_is_fast, computing_in
-from fairface_tf.progress import bar
 from fairface_tf.recipes.schema import Tap
+from fairface_tf.runtime.progress import bar
+from fairface_tf.storage.cache import digest, lock
+from fairface_tf.storage.files import array_writer
+from fairface_tf.storage.locations import cache_root
 
 # Few enough images that activations stay in a CPU's cache; enough features to hide the overhead.
 _BATCH_BYTES = 10_000_000

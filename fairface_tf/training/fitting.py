@@ -8,15 +8,15 @@ from typing import Any
 import keras
 import numpy as np
 
-from fairface_tf import cluster
 from fairface_tf.data.feed import Feed, gather
 from fairface_tf.data.samplers import spread
 from fairface_tf.errors import InputError
 from fairface_tf.models.dbvae import DBVAE
 from fairface_tf.models.muon import ConvolutionMuon
 from fairface_tf.models.precision import computing_in, fastest_for_training
-from fairface_tf.progress import bar, log
 from fairface_tf.recipes.schema import Hardware, Train
+from fairface_tf.runtime import devices
+from fairface_tf.runtime.progress import bar, log
 from fairface_tf.training import replicas
 from fairface_tf.training.checkpoint import Checkpoint
 
@@ -46,7 +46,7 @@ def fit(
     hardware: Hardware = _ONE_DEVICE,
 ) -> History:
     """Train on the feed's plan and watch its `validation` rows. Targets are class shares."""
-    strategy = cluster.connect(hardware.strategy)
+    strategy = devices.connect(hardware.strategy)
     patience = settings.patience if len(validation) else None
     precision = fastest_for_training(model) if hardware.precision == "auto" else hardware.precision
     _compile(model, feed, settings, hardware)
@@ -55,7 +55,7 @@ def fit(
         if strategy:
             _compile(learner, feed, settings, hardware)
         state = Checkpoint(learner, job.folder and job.folder / "checkpoint.npz", patience)
-    if not cluster.meet(state.epochs_done):
+    if not devices.meet(state.epochs_done):
         raise InputError("The workers see different checkpoints. Give all the same shared --out.")
     if state.epochs_done:
         log.info("%s: resuming after epoch %d", job.name, state.epochs_done)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import linalg
 
 from fairface_tf.data.samplers import spread
+from fairface_tf.models.standardising import deviations
 from fairface_tf.recipes.schema import Tap
-from fairface_tf.standardising import deviations
 
 _MOST_FACES = 2000
 _PENALTY = 0.5

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy.stats import contingency
 
-from fairface_tf.data.alignment import MISSES
 from fairface_tf.data.faces import Faces, require_usable
+from fairface_tf.faces.alignment import MISSES
 from fairface_tf.fairness.groupings import make_groupings
-from fairface_tf.files import write_json
-from fairface_tf.folders import locked, refuse_run
 from fairface_tf.recipes import Recipe
-from fairface_tf.reports import Section, write_page
-from fairface_tf.tables import write_table
+from fairface_tf.reports.page import Section, write_page
+from fairface_tf.storage.files import write_json
+from fairface_tf.storage.folders import locked, refuse_run
+from fairface_tf.tabular.tables import write_table
 from fairface_tf.workflows.diversity_run import diversity_for, load_diversity
 from fairface_tf.workflows.run_folder import REJECTED
 from fairface_tf.workflows.sources import open_faces

@@ -11,10 +11,13 @@ from fairface_tf.data.faces import Faces
 from fairface_tf.errors import InputError
 from fairface_tf.fairness import Comparison, Trial
 from fairface_tf.models.weights import weights_file
-from fairface_tf.progress import log
 from fairface_tf.recipes import Recipe, make_recipe, variants_of
 from fairface_tf.recipes.variants import companion_settings
-from fairface_tf.reports import Section, face_gallery, paper_tables, write_comparison
+from fairface_tf.reports import paper_tables
+from fairface_tf.reports.comparison_page import write_comparison
+from fairface_tf.reports.figures import face_gallery
+from fairface_tf.reports.page import Section
+from fairface_tf.runtime.progress import log
 from fairface_tf.workflows.diversity_run import (
     diversity_for,
     load_diversity,

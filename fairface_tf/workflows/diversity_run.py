@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from fairface_tf.cache import digest
-from fairface_tf.cluster import is_chief
 from fairface_tf.data import splits
 from fairface_tf.data.faces import Faces
 from fairface_tf.errors import InputError
 from fairface_tf.fairness import FairnessReport
-from fairface_tf.files import atomic, write_json
 from fairface_tf.models.weights import weights_key
-from fairface_tf.progress import log
 from fairface_tf.recipes import Recipe
 from fairface_tf.recipes.schema import Tap
+from fairface_tf.runtime.devices import is_chief
+from fairface_tf.runtime.progress import log
+from fairface_tf.storage.cache import digest
+from fairface_tf.storage.files import atomic, write_json
 from fairface_tf.workflows.run_folder import FORMAT_VERSION, METRICS, MODEL, RunFolder, claim
 from fairface_tf.workflows.sources import anchored, data_record, open_diversity_faces, report_losses
 
@@ -95,7 +95,8 @@ def _write_reports(
 ) -> None:
     from sklearn.metrics import roc_auc_score
 
-    from fairface_tf.reports import Section, write_page, write_report
+    from fairface_tf.reports.fairness_page import write_report
+    from fairface_tf.reports.page import Section, write_page
     from fairface_tf.training.diversity import class_names, head_labels
 
     results, sections = {}, []

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairface_tf.columns import to_numbers
 from fairface_tf.data.faces import Faces
 from fairface_tf.errors import InputError
 from fairface_tf.fairness import FairnessReport
-from fairface_tf.folders import locked, refuse_run
-from fairface_tf.reports import Section, write_report
 from fairface_tf.reports.debiasing_section import debiasing_section
-from fairface_tf.tables import column_key, read_table
+from fairface_tf.reports.fairness_page import write_report
+from fairface_tf.reports.page import Section
+from fairface_tf.storage.folders import locked, refuse_run
+from fairface_tf.tabular.columns import to_numbers
+from fairface_tf.tabular.tables import column_key, read_table
 from fairface_tf.workflows.diversity_run import diversity_key, find_diversity, load_diversity
 from fairface_tf.workflows.latent_space import latent_section
 from fairface_tf.workflows.run_folder import PREDICTIONS, RunFolder

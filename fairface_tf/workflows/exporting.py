@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from fairface_tf import __version__
-from fairface_tf.data.alignment import LANDMARKS
 from fairface_tf.errors import InputError
-from fairface_tf.folders import locked
+from fairface_tf.faces.alignment import LANDMARKS
 from fairface_tf.reports.model_card import model_card
 from fairface_tf.serving.manifest import LITERT
+from fairface_tf.storage.folders import locked
 from fairface_tf.workflows.diversity_run import find_diversity, load_diversity
 from fairface_tf.workflows.evaluation import evaluate_run, run_notes
 from fairface_tf.workflows.run_folder import EXPORT, METRICS, MODEL, RunFolder

@@ -10,9 +10,10 @@ from fairface_tf.data.faces import Faces
 from fairface_tf.data.samplers import effective_size
 from fairface_tf.data.splits import Split
 from fairface_tf.debiasing.histograms import histogram_weights
-from fairface_tf.files import atomic
-from fairface_tf.reports import Section, face_gallery
+from fairface_tf.reports.figures import face_gallery
 from fairface_tf.reports.latent_figures import latent_histograms
+from fairface_tf.reports.page import Section
+from fairface_tf.storage.files import atomic
 from fairface_tf.workflows.run_folder import DBVAE_MODEL
 
 if TYPE_CHECKING:

@@ -7,10 +7,10 @@ import numpy as np
 from fairface_tf.data.faces import Faces, require_usable
 from fairface_tf.data.readers import prepared
 from fairface_tf.errors import InputError
-from fairface_tf.files import array_writer, remove, write_json
-from fairface_tf.folders import locked, refuse_run
 from fairface_tf.recipes import Recipe
-from fairface_tf.tables import column_key, write_table
+from fairface_tf.storage.files import array_writer, remove, write_json
+from fairface_tf.storage.folders import locked, refuse_run
+from fairface_tf.tabular.tables import column_key, write_table
 from fairface_tf.workflows.run_folder import REJECTED
 from fairface_tf.workflows.sources import open_faces
 

@@ -9,12 +9,13 @@ from typing import Any
 
 import yaml
 
-from fairface_tf import __version__, cluster
+from fairface_tf import __version__
 from fairface_tf.errors import InputError
-from fairface_tf.files import read_versioned, remove, write_json, write_text
-from fairface_tf.folders import CONFIG, LOCK, locked
 from fairface_tf.recipes import Recipe, load_recipe
 from fairface_tf.recipes.loading import dotted, parse_yaml
+from fairface_tf.runtime import devices
+from fairface_tf.storage.files import read_versioned, remove, write_json, write_text
+from fairface_tf.storage.folders import CONFIG, LOCK, locked
 
 FORMAT_VERSION = 1
 MODEL, PREDICTIONS = "model.keras", "predictions.csv"
@@ -97,11 +98,11 @@ def claim(path: Path, recipe: Recipe, kind: str) -> Iterator[RunFolder]:
 
     Of several workers the chief holds it. The others only read, and leave when the chief does.
     """
-    cluster.connect(recipe.hardware.strategy)
-    with _begun(path, recipe, kind) if cluster.is_chief() else nullcontext():
-        cluster.meet()
+    devices.connect(recipe.hardware.strategy)
+    with _begun(path, recipe, kind) if devices.is_chief() else nullcontext():
+        devices.meet()
         yield RunFolder(path)
-        cluster.meet()
+        devices.meet()
 
 
 @contextmanager

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from fairface_tf.cluster import is_chief
-from fairface_tf.progress import log
 from fairface_tf.recipes import Recipe
+from fairface_tf.runtime.devices import is_chief
+from fairface_tf.runtime.progress import log
 from fairface_tf.workflows.evaluation import evaluate_run, run_notes
 from fairface_tf.workflows.exporting import export_run
 from fairface_tf.workflows.run_folder import EXPORT, METRICS, REPORT

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from fairface_tf.cluster import is_chief
 from fairface_tf.data import splits
-from fairface_tf.data.alignment import CropSettings
 from fairface_tf.data.faces import Faces, load_faces
 from fairface_tf.data.readers import locate, read_source
 from fairface_tf.data.table import build_table
 from fairface_tf.errors import InputError
+from fairface_tf.faces.alignment import CropSettings
 from fairface_tf.fairness.groupings import make_groupings
-from fairface_tf.progress import log
 from fairface_tf.recipes import Recipe, make_recipe
-from fairface_tf.tables import column_key, write_table
+from fairface_tf.runtime.devices import is_chief
+from fairface_tf.runtime.progress import log
+from fairface_tf.tabular.tables import column_key, write_table
 from fairface_tf.workflows.run_folder import REJECTED
 
 

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from fairface_tf.cache import digest
-from fairface_tf.cluster import is_chief
 from fairface_tf.data.faces import Faces
 from fairface_tf.data.splits import Split
-from fairface_tf.files import atomic
 from fairface_tf.models.weights import weights_key
-from fairface_tf.progress import log
 from fairface_tf.recipes import Recipe
-from fairface_tf.tables import write_table
+from fairface_tf.runtime.devices import is_chief
+from fairface_tf.runtime.progress import log
+from fairface_tf.storage.cache import digest
+from fairface_tf.storage.files import atomic
+from fairface_tf.tabular.tables import write_table
 from fairface_tf.workflows.diversity_run import diversity_for, diversity_key, load_diversity
 from fairface_tf.workflows.run_folder import MODEL, PREDICTIONS, RunFolder, claim
 from fairface_tf.workflows.sources import (

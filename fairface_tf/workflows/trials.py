@@ -13,15 +13,15 @@ import numpy as np
 import pandas as pd
 from joblib import cpu_count
 
-from fairface_tf.cache import digest
 from fairface_tf.data.faces import Faces
 from fairface_tf.data.splits import Split
 from fairface_tf.fairness import Trial
-from fairface_tf.files import atomic
 from fairface_tf.models.weights import weights_key
-from fairface_tf.process import follow_parent, set_up_process
-from fairface_tf.progress import track
 from fairface_tf.recipes import Recipe, schema
+from fairface_tf.runtime.process import follow_parent, set_up_process
+from fairface_tf.runtime.progress import track
+from fairface_tf.storage.cache import digest
+from fairface_tf.storage.files import atomic
 from fairface_tf.workflows.diversity_run import diversity_key, load_diversity
 from fairface_tf.workflows.run_folder import RunFolder
 from fairface_tf.workflows.sources import open_faces

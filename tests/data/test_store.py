@@ -9,7 +9,7 @@ from PIL import Image
 
 from fairface_tf.data import store
 from fairface_tf.errors import InputError
-from fairface_tf.tables import read_table
+from fairface_tf.tabular.tables import read_table
 from tests.making import face, face_table, faces_of, save_face
 
 ALIGNED = ["data.aligned=true", "data.size=24"]

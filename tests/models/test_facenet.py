@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from fairface_tf.data import images
 from fairface_tf.errors import InputError
+from fairface_tf.faces import images
 from fairface_tf.models.backbones import load_backbone
 from fairface_tf.models.facenet import facenet
 from fairface_tf.recipes.schema import Backbone, Tap

@@ -5,17 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairface_tf.console import print_table
 from fairface_tf.fairness import Comparison, FairnessReport, Trial
-from fairface_tf.reports import (
-    Section,
-    face_gallery,
-    print_comparison,
-    print_report,
-    write_comparison,
-    write_page,
-    write_report,
-)
+from fairface_tf.reports import write_comparison, write_report
+from fairface_tf.reports.console import print_table
+from fairface_tf.reports.figures import face_gallery
+from fairface_tf.reports.page import Section, write_page
+from fairface_tf.reports.terminal import print_comparison, print_report
 
 AWKWARD = ["<script>", "=1+1", r"$\frac$", "[/red]\x1b[2J", "_東アジア", "long " * 30]
 

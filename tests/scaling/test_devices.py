@@ -12,7 +12,7 @@ from tests.scaling import every_model
 
 SCRIPT = """
 import pickle, sys
-from fairface_tf.process import set_up_process
+from fairface_tf.runtime.process import set_up_process
 set_up_process()
 {prelude}
 from tests.scaling import every_model
@@ -25,7 +25,7 @@ TWO_DEVICES = """
 import tensorflow as tf
 cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-from fairface_tf.cluster import connect
+from fairface_tf.runtime.devices import connect
 assert connect("mirrored").num_replicas_in_sync == 2
 """
 

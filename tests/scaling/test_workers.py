@@ -17,7 +17,7 @@ from tests.scaling.every_model import SGD
 # Runs a step while noting each batch that it is fed and each file that it opens to write.
 WORKER = """
 import json, os, signal, sys
-from fairface_tf.process import set_up_process
+from fairface_tf.runtime.process import set_up_process
 set_up_process()
 from fairface_tf.data.feed import Feed
 from pipelines.cli import main

@@ -3,7 +3,7 @@ import shutil
 
 import pandas as pd
 
-from fairface_tf.tables import read_table
+from fairface_tf.tabular.tables import read_table
 from tests import making
 
 

@@ -12,7 +12,7 @@ import keras
 import numpy as np
 import pytest
 
-from fairface_tf.folders import locked
+from fairface_tf.storage.folders import locked
 from tests import making
 
 

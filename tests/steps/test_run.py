@@ -13,10 +13,10 @@ import yaml
 from PIL import Image
 
 from fairface_tf import predict_photos
-from fairface_tf.locations import cache_root
 from fairface_tf.reports.model_card import model_card
 from fairface_tf.serving.litert import run_litert
 from fairface_tf.serving.manifest import TOLERANCE
+from fairface_tf.storage.locations import cache_root
 from fairface_tf.workflows.exporting import export_run
 from pipelines.cli import main
 from tests import making

@@ -18,7 +18,7 @@ from fairface_tf.data.readers import (
 )
 from fairface_tf.data.readers.listing import Listing
 from fairface_tf.errors import InputError, suggestion
-from fairface_tf.locations import data_root
+from fairface_tf.storage.locations import data_root
 
 # In order of how sure their signs are; any folder with images in subfolders suits the last.
 _FOLDER_READERS = (prepared, fairface, genki, mtfl, fer, celeba, fotw, utkface, folders)

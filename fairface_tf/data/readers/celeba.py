@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from fairface_tf.columns import FLAGS, value_key
 from fairface_tf.data.readers.listing import Listing, decoded, read_words, words_table
 from fairface_tf.errors import InputError
-from fairface_tf.tables import column_key, read_table
+from fairface_tf.tabular.columns import FLAGS, value_key
+from fairface_tf.tabular.tables import column_key, read_table
 
 _IMAGES = ("img_align_celeba/img_align_celeba", "img_align_celeba", "Img/img_align_celeba")
 _ANSWERS = {key: "yes" if flag else "no" for key, flag in FLAGS.items()}

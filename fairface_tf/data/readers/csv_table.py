@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from fairface_tf.columns import unify_spelling
 from fairface_tf.data.readers.listing import RESERVED, Listing
-from fairface_tf.tables import read_table
+from fairface_tf.tabular.columns import unify_spelling
+from fairface_tf.tabular.tables import read_table
 
 _MOST_DEFAULT_GROUPS, _MOST_VALUES = 3, 20
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from fairface_tf.data.readers.listing import Listing
-from fairface_tf.tables import read_table
+from fairface_tf.tabular.tables import read_table
 
 _TABLES = {"train": "fairface_label_train.csv", "validation": "fairface_label_val.csv"}
 # Excel takes two of the age bands for dates.

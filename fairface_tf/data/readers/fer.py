@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fairface_tf.columns import to_numbers
 from fairface_tf.data.readers.listing import Listing, decoded
 from fairface_tf.errors import InputError
-from fairface_tf.tables import read_table
+from fairface_tf.tabular.columns import to_numbers
+from fairface_tf.tabular.tables import read_table
 
 CLASSES = ("neutral", "happiness", "surprise", "sadness", "anger", "disgust", "fear", "contempt")
 _FER2013_CLASSES = ("anger", "disgust", "fear", "happiness", "sadness", "surprise", "neutral")

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from fairface_tf.data.images import find_images
 from fairface_tf.data.readers.listing import SPLIT_NAMES, Listing
+from fairface_tf.faces.photo_files import find_images
 
 # CK+ names frames after the subject, and frames of one subject are near copies.
 _CK_PLUS_SUBJECT = r"(?:^|/)(S\d{3})_\d{3}_\d{8}\.[^/]+$"

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from fairface_tf.data.images import find_images
 from fairface_tf.data.readers.listing import BOX, Listing, decoded
-from fairface_tf.tables import read_table
+from fairface_tf.faces.photo_files import find_images
+from fairface_tf.tabular.tables import read_table
 
 _TABLES = {"train": "gender_fex_trset.csv", "validation": "gender_fex_valset.csv"}
 _COLUMNS = {"image_name": "file", **{f"b{name}": name for name in BOX}}

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairface_tf.columns import value_key
 from fairface_tf.errors import InputError
+from fairface_tf.tabular.columns import value_key
 
 BOX = ["box_x", "box_y", "box_width", "box_height"]
 # Columns with a fixed meaning. `reason` is why the reader could not use a row.

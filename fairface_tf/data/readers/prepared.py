@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from fairface_tf.columns import to_numbers
 from fairface_tf.data.readers.listing import Listing
 from fairface_tf.errors import InputError
-from fairface_tf.files import read_versioned
-from fairface_tf.tables import read_table
+from fairface_tf.storage.files import read_versioned
+from fairface_tf.tabular.columns import to_numbers
+from fairface_tf.tabular.tables import read_table
 
 TABLE, CROPS, MANIFEST = "table.csv", "crops.npy", "store.json"
 FORMAT_VERSION = 1

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fairface_tf.data.readers.listing import SPLIT_NAMES, Listing
 from fairface_tf.errors import InputError, suggestion
-from fairface_tf.tables import column_key
+from fairface_tf.tabular.tables import column_key
 
 
 def read(name: str, image_key: str) -> Listing:

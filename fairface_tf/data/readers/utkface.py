@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from fairface_tf.data.images import find_images
 from fairface_tf.data.readers.listing import Listing, decoded
+from fairface_tf.faces.photo_files import find_images
 
 # A few published names lack a field. With one code left, nothing says which, so both are missing.
 _NAME = r"(?:^|/)(?P<years>\d{1,3})_(?:(?P<gender>\d?)_(?P<race>\d?)_|\d?_)\d{14,} ?\.?jpg[^/]*$"

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from fairface_tf.files import atomic
-from fairface_tf.locations import cache_root
+from fairface_tf.storage.files import atomic
+from fairface_tf.storage.locations import cache_root
 
 
 def digest(*parts: Any) -> str:

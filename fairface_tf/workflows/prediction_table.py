@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fairface_tf.columns import FLAGS, to_flags, to_numbers, unify_spelling, value_key
 from fairface_tf.errors import InputError
 from fairface_tf.fairness import FairnessReport
 from fairface_tf.fairness.groupings import MISSING
 from fairface_tf.fairness.inputs import MAX_CLASSES, encode_outcomes, natural_order
-from fairface_tf.folders import locked, refuse_run
 from fairface_tf.reports.fairness_page import write_report
 from fairface_tf.reports.page import Section
-from fairface_tf.tables import column_key, read_table
+from fairface_tf.storage.folders import locked, refuse_run
+from fairface_tf.tabular.columns import FLAGS, to_flags, to_numbers, unify_spelling, value_key
+from fairface_tf.tabular.tables import column_key, read_table
 
 
 @dataclass(frozen=True)

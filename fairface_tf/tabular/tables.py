@@ -11,9 +11,9 @@ from typing import NamedTuple, TextIO
 
 import pandas as pd
 
-from fairface_tf.columns import NUMBER
 from fairface_tf.errors import InputError, suggestion
-from fairface_tf.files import atomic
+from fairface_tf.storage.files import atomic
+from fairface_tf.tabular.columns import NUMBER
 
 DELIMITERS = ",;\t"
 HEADER_SEARCH_LINES = 50

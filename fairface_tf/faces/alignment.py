@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fairface_tf.data import geometry, images
-from fairface_tf.data.detection import Detection, Detector, overlap
+from fairface_tf.faces import geometry, images
+from fairface_tf.faces.detection import Detection, Detector, overlap
 
 # Where the five landmarks land, as fractions of the crop's side.
 LANDMARKS = geometry.template(0.36, (0.5, 0.534))

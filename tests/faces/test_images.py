@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fairface_tf.data import images
 from fairface_tf.errors import InputError
+from fairface_tf.faces import images
+from fairface_tf.faces.photo_files import find_images
 from tests.making import face
 
 CLEAN = Image.fromarray(face(0)).resize((96, 128))
@@ -40,7 +41,7 @@ def difference(path, expected):
 )
 def test_ordinary_files_give_the_clean_picture(tmp_path, name, image, options, expected, tolerance):
     image.save(tmp_path / name, **options)
-    assert list(images.find_images(tmp_path)) == [tmp_path / name]
+    assert list(find_images(tmp_path)) == [tmp_path / name]
     assert difference(tmp_path / name, expected) <= tolerance
 
 
@@ -64,7 +65,7 @@ def test_hidden_files_and_mac_folders_are_passed_over(tmp_path):
     for name in ("a/1.png", "a/._1.png", "__MACOSX/a/1.png", ".thumbs/1.png", "a/notes.txt"):
         (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
         CLEAN.save(tmp_path / name, "PNG")
-    assert list(images.find_images(tmp_path)) == [tmp_path / "a/1.png"]
+    assert list(find_images(tmp_path)) == [tmp_path / "a/1.png"]
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
@@ -89,7 +90,7 @@ def test_limits_are_enforced_without_reading_the_pixels(tmp_path):
         file.truncate(2 * 10**9)
     code = (
         "import pathlib, sys\nfrom fairface_tf.data import images\n"
-        "for path in images.find_images(pathlib.Path(sys.argv[1])):\n"
+        "for path in find_images(pathlib.Path(sys.argv[1])):\n"
         "    try: images.decode(path)\n"
         "    except ValueError as error: print(error)"
     )

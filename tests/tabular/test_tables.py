@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairface_tf.columns import to_flags, to_numbers, unify_spelling
 from fairface_tf.errors import InputError
-from fairface_tf.tables import read_table, write_table
+from fairface_tf.tabular.columns import to_flags, to_numbers, unify_spelling
+from fairface_tf.tabular.tables import read_table, write_table
 
 CLEAN = "file,skin_tone,label\na.jpg,NA,1\nb.jpg,None,\n"
 

@@ -5,16 +5,16 @@ import sys
 import numpy as np
 import pytest
 
-from fairface_tf.data import parallel
-from fairface_tf.data.alignment import CropSettings
 from fairface_tf.data.store import open_store
+from fairface_tf.faces.alignment import CropSettings
+from fairface_tf.runtime import pool
 
 # No main guard, as in the examples of docs/python.md.
 SCRIPT = """
 import os, time
-from fairface_tf.data import parallel
-parallel.cpu_count = lambda: 2
-for worker in parallel.in_parallel(lambda _: os.getpid(), range(5000)):
+from fairface_tf.runtime import pool
+pool.cpu_count = lambda: 2
+for worker in pool.in_parallel(lambda _: os.getpid(), range(5000)):
     print(worker, flush=True)
     time.sleep(60)
 """
@@ -22,12 +22,12 @@ for worker in parallel.in_parallel(lambda _: os.getpid(), range(5000)):
 
 @pytest.fixture
 def in_processes(monkeypatch):
-    monkeypatch.setattr(parallel, "_MANY", 1)
-    monkeypatch.setattr(parallel, "cpu_count", lambda: 2)
+    monkeypatch.setattr(pool, "_MANY", 1)
+    monkeypatch.setattr(pool, "cpu_count", lambda: 2)
 
 
 def test_processes_keep_the_order(in_processes):
-    found = list(parallel.in_parallel(lambda n: (n, os.getpid()), range(300)))
+    found = list(pool.in_parallel(lambda n: (n, os.getpid()), range(300)))
     assert [n for n, _ in found] == list(range(300))
     assert os.getpid() not in {worker for _, worker in found}
 

@@ -13,7 +13,7 @@ from joblib import cpu_count
 # Unlike the standard pool, loky's takes closures and does not run the user's script again.
 from joblib.externals.loky import ProcessPoolExecutor
 
-from fairface_tf.process import follow_parent
+from fairface_tf.runtime.process import follow_parent
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -7,10 +7,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from fairface_tf.data import geometry
-from fairface_tf.data.eyes import refine_eyes
 from fairface_tf.errors import InputError
-from fairface_tf.locations import models_folder
+from fairface_tf.faces import geometry
+from fairface_tf.faces.eyes import refine_eyes
+from fairface_tf.storage.locations import models_folder
 
 WEIGHTS = "face_detection_yunet_2023mar.onnx"
 _REPOSITORY = "opencv/face_detection_yunet"

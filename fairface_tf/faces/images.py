@@ -1,7 +1,6 @@
 """The one decoder for photos: whatever the file's mode or rotation, upright 8-bit RGB comes out."""
 
 import warnings
-from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
 
@@ -15,27 +14,9 @@ MAX_PIXELS = 120_000_000
 MAX_BYTES = 200_000_000
 THUMBNAIL_SIDE = 24
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
-# HEIC cannot be decoded, but listing it gets each such photo a row that says so.
-_SUFFIXES = {
-    f".{suffix}"
-    for suffix in "jpg jpeg jpe jfif png webp bmp tif tiff gif pgm ppm avif heic heif".split()  # noqa: SIM905
-}
 
 # Pillow warns from 89 megapixels; MAX_PIXELS is the limit that holds here.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-
-
-def visible(path: Path) -> bool:
-    return not path.name.startswith(".") and path.name != "__MACOSX"
-
-
-def find_images(folder: Path) -> Iterator[Path]:
-    """Image files at any depth, in a fixed order."""
-    for path in filter(visible, sorted(folder.iterdir())):
-        if path.is_dir():
-            yield from find_images(path)
-        elif path.suffix.lower() in _SUFFIXES:
-            yield path
 
 
 def file_problem(path: Path) -> str:

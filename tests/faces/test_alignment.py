@@ -4,9 +4,9 @@ import pytest
 from PIL import Image
 
 from benchmarks.landmarks import eye_errors
-from fairface_tf.data import geometry, images
-from fairface_tf.data.alignment import LANDMARKS, Cropper, CropSettings
 from fairface_tf.errors import InputError
+from fairface_tf.faces import geometry, images
+from fairface_tf.faces.alignment import LANDMARKS, Cropper, CropSettings
 from tests.making import faces_of
 
 

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from fairface_tf.cells import Cell, as_cells
+from fairface_tf.reports.cells import Cell, as_cells
 
 MAX_ROWS = 40
 STYLES = {"good": "green", "bad": "red", "quiet": "dim", "strong": "bold"}

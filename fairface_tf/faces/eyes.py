@@ -7,7 +7,7 @@ its guess is scored on cues that mark an eye; the answer is the mean spot under 
 import cv2
 import numpy as np
 
-from fairface_tf.data import geometry
+from fairface_tf.faces import geometry
 
 _SIDE = 64
 _TEMPLATE = geometry.template(32, (31.5, 47.3))

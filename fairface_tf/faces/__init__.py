@@ -1,0 +1,1 @@
+"""From a photo to upright crops: decoding, detection and alignment."""

@@ -1,0 +1,1 @@
+"""Process settings, devices, the worker pool and progress."""

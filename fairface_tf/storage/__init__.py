@@ -1,0 +1,1 @@
+"""Atomic writes, who owns an output folder, and the cache."""
