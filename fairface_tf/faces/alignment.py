@@ -9,6 +9,8 @@ import numpy as np
 from fairface_tf.faces import geometry, images
 from fairface_tf.faces.detection import Detection, Detector, overlap
 
+# Raise this whenever a photo may give another crop, so that cached crops are made again.
+CROP_VERSION = 2
 # Where the five landmarks land, as fractions of the crop's side.
 LANDMARKS = geometry.template(0.36, (0.5, 0.534))
 # How a crop was found. The last two are the paper's fallbacks for a face that the detector misses.
