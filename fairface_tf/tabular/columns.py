@@ -9,7 +9,12 @@ import pandas as pd
 
 from fairface_tf.errors import InputError
 
-FLAGS = {"1": True, "true": True, "yes": True, "0": False, "-1": False, "false": False, "no": False}
+# Spreadsheets write TRUE and FALSE in their user's language.
+FLAGS = {
+    **dict.fromkeys(("1", "true", "yes", "y", "t", "wahr", "vrai", "verdadero", "ja", "oui"), True),
+    **dict.fromkeys(("0", "-1", "false", "no", "n", "f", "falsch", "faux", "falso"), False),
+    **dict.fromkeys(("nein", "non"), False),
+}
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
