@@ -1,20 +1,29 @@
 """Finds copies of one image, whether byte for byte, saved again or resized."""
 
+from typing import Any
+
+import cv2
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from fairface_tf.faces.images import THUMBNAIL_SIDE as SIDE
+from fairface_tf.faces.alignment import Crop
 
+SIDE = 24
+THUMBNAIL_VERSION, THUMBNAIL_SHAPE = 1, (SIDE, SIDE)
 # The most that any thumbnail pixel of a copy may differ, as a share of the thumbnail's contrast.
 _TOLERANCE = 0.15
 
 
-def copy_numbers(thumbnails: np.ndarray) -> np.ndarray:
+def thumbnails(photo: np.ndarray, box: np.ndarray | None, face: Crop) -> np.ndarray:
+    small = cv2.resize(photo, THUMBNAIL_SHAPE, interpolation=cv2.INTER_AREA)
+    return np.atleast_3d(small).mean(axis=2).round().astype(np.uint8)
+
+
+def copy_numbers(thumbnails: Any, keys: np.ndarray, readable: np.ndarray) -> np.ndarray:
     """A number per image, which copies share."""
-    if not len(thumbnails):
-        return np.zeros(0, int)
+    thumbnails = thumbnails[:]
     distinct, which = np.unique(thumbnails.reshape(-1, SIDE**2), axis=0, return_inverse=True)
     pixels = distinct.astype(np.float32)
     allowed = _TOLERANCE * pixels.std(axis=1)

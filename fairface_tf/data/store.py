@@ -1,46 +1,66 @@
-"""Decoded, aligned crops: made once for given images and settings, then memory-mapped."""
+"""Decoded, aligned crops: made once for each image and its settings, then memory-mapped."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+import cv2
 import numpy as np
+import PIL
 
 from fairface_tf.data import copies
 from fairface_tf.errors import InputError
 from fairface_tf.faces import images
-from fairface_tf.faces.alignment import Crop, Cropper, CropSettings
+from fairface_tf.faces.alignment import CROP_VERSION, Cropper, CropSettings
 from fairface_tf.runtime.pool import in_parallel
 from fairface_tf.runtime.progress import track
-from fairface_tf.storage.cache import cached, digest
-from fairface_tf.storage.files import array_writer
-
-# Part of every key. Raise it with any change to how a crop is made.
-_METHOD_VERSION = 1
+from fairface_tf.storage.cache import digest
+from fairface_tf.storage.rows import KEY, Batch, cached_rows
 
 Image = Path | bytes | np.ndarray
+
+_NAMES = ("crops", "thumbnails", "found", "problems")
+# Stands for the content of a file that cannot be read, which gets another key once it can.
+_NO_PERMISSION = "no permission"
 
 
 @dataclass(frozen=True)
 class Store:
     """One entry per image."""
 
-    key: str
-    crops: np.ndarray
+    key: str  # names the images, boxes and settings, but not the code: runs are recognised by it
+    keys: np.ndarray  # names each crop: its image, box and settings, and the code that made it
+    crops: Any  # `Rows` of uint8, (images, size, size, 1 or 3)
     found: np.ndarray  # how the crop was found; see alignment
     problems: np.ndarray  # why there is no crop, or ""
     copies: np.ndarray  # rows that show the same image share a number
 
 
 def open_store(sources: list[Image], boxes: np.ndarray, settings: CropSettings) -> Store:
-    """`boxes` has a row per image: x, y, width and height, or NaN."""
+    """Crops the images that the cache lacks. `boxes` has a row each: x, y, width, height or NaN."""
     cropper = Cropper(settings)
-    detector = cropper.detector.weights if cropper.detector else b""
-    contents = [_content(source) for source in [detector, *sources]]
-    key = digest(_METHOD_VERSION, asdict(settings), boxes, contents)
-    folder = cached("crops", key, lambda folder: _write(folder, sources, boxes, cropper))
-    with np.load(folder / "faces.npz") as faces:
-        return Store(key, np.load(folder / "crops.npy", mmap_mode="r"), **faces)
+    detector = _content(cropper.detector.weights if cropper.detector else b"")
+    contents = [_content(source) for source in sources]
+    key = digest(1, asdict(settings), boxes, [detector, *contents])
+    if not sources:
+        text = np.zeros(0, str)
+        return Store(key, np.zeros(0, KEY), _blank(settings)[:0], text, text, np.zeros(0, int))
+
+    versions = [CROP_VERSION, copies.THUMBNAIL_VERSION, PIL.__version__, cv2.__version__]
+    method = digest(versions, asdict(settings), detector)
+    keys = _keys(method, contents, boxes)
+
+    def compute(missing: np.ndarray, names: list[str]) -> Iterator[Batch]:
+        items = [(sources[row], contents[row], boxes[row]) for row in missing]
+        return track(in_parallel(partial(_entry, cropper), items), "Preparing faces", len(items))
+
+    stored = cached_rows("crops", method, keys, _NAMES, compute)
+    found, problems = _text(stored["found"][:]), _text(stored["problems"][:])
+    numbers = copies.copy_numbers(stored["thumbnails"], keys, problems == "")
+    return Store(key, keys, stored["crops"], found, problems, numbers)
 
 
 def _content(source: Image) -> str:
@@ -49,32 +69,58 @@ def _content(source: Image) -> str:
     try:
         return hashlib.sha256(source.read_bytes()).hexdigest()
     except PermissionError:
-        return "no permission"
+        return _NO_PERMISSION
 
 
-def _write(folder: Path, sources: list[Image], boxes: np.ndarray, cropper: Cropper) -> None:
-    def crop(item: tuple[Image, np.ndarray]) -> tuple[Crop, np.ndarray] | str:
-        source, box = item
-        try:
-            photo = source if isinstance(source, np.ndarray) else images.decode(source)
-        except InputError as error:
-            return str(error)
-        if not photo.size:
-            return "empty image"
-        return cropper.subject(photo, None if np.isnan(box).any() else box), images.thumbnail(photo)
-
-    size = cropper.settings.size
-    shape = (size, size, 1 if cropper.settings.grey else 3)
-    nothing = Crop(np.zeros(shape, np.uint8), np.zeros(4), "")
-    thumbnails = np.zeros((len(sources), images.THUMBNAIL_SIDE, images.THUMBNAIL_SIDE), np.uint8)
-    found, problems = [], []
-    with array_writer(folder / "crops.npy", (len(sources), *shape), np.uint8) as append:
-        results = in_parallel(crop, list(zip(sources, boxes, strict=True)))
-        for row, result in enumerate(track(results, "Preparing faces", len(sources))):
-            face, thumbnails[row] = (nothing, 0) if isinstance(result, str) else result
-            append(face.pixels)
-            found.append(face.found)
-            problems.append(result if isinstance(result, str) else "")
-    np.savez(
-        folder / "faces.npz", found=found, problems=problems, copies=copies.copy_numbers(thumbnails)
+def _keys(method: str, contents: list[str], boxes: np.ndarray) -> np.ndarray:
+    given = (~np.isnan(boxes).any(axis=1)).tolist()
+    texts = (
+        f"{method} {content} {boxes[row].astype(float).tolist() if given[row] else ''}"
+        for row, content in enumerate(contents)
     )
+    return np.array([hashlib.sha256(text.encode()).hexdigest()[:32] for text in texts], KEY)
+
+
+def _entry(cropper: Cropper, item: tuple[Image, str, np.ndarray]) -> Batch:
+    """A batch of one image."""
+    source, content, box = item
+    photo = _photo(source, content)
+    if isinstance(photo, str):
+        crops, found, problem = _blank(cropper.settings), "", photo
+        thumbnails = np.zeros(copies.THUMBNAIL_SHAPE, np.uint8)
+    else:
+        given = None if np.isnan(box).any() else box
+        face = cropper.subject(photo, given)
+        crops, found, problem = face.pixels[None], face.found, ""
+        thumbnails = copies.thumbnails(photo, given, face)
+    return {
+        "crops": crops,
+        "thumbnails": thumbnails[None],
+        "found": np.array([found.encode()], "S24"),
+        "problems": np.array([problem.encode()], "S160"),
+    }
+
+
+def _photo(source: Image, content: str) -> np.ndarray | str:
+    """The pixels, or why this content has none. A passing failure raises, and so is not kept."""
+    if content == _NO_PERMISSION:
+        return content
+    if isinstance(source, Path):
+        path, source = source, source.read_bytes()
+        if hashlib.sha256(source).hexdigest() != content:
+            raise InputError(f"{path} changed while it was being read. Repeat the command.")
+    try:
+        photo = source if isinstance(source, np.ndarray) else images.decode(source)
+    except InputError as error:
+        return str(error)
+    return photo if photo.size else "empty image"
+
+
+def _blank(settings: CropSettings) -> np.ndarray:
+    return np.zeros((1, settings.size, settings.size, 1 if settings.grey else 3), np.uint8)
+
+
+def _text(encoded: np.ndarray) -> np.ndarray:
+    values = encoded.tolist()
+    codes = {value: code for code, value in enumerate(set(values))}
+    return np.array([value.decode(errors="ignore") for value in codes])[[codes[v] for v in values]]

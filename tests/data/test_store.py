@@ -1,6 +1,7 @@
 import shutil
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from PIL import Image
 
 from fairface_tf.data import store
 from fairface_tf.errors import InputError
+from fairface_tf.faces.alignment import CropSettings
 from fairface_tf.tabular.tables import read_table
 from tests.making import face, face_table, faces_of, save_face
 
@@ -53,7 +55,7 @@ def test_the_cache_follows_content_and_settings(tmp_path, monkeypatch):
     first = faces_of(path)
     assert faces_of(path, size=32).store.crops.shape == (4, 32, 32, 3)
     with monkeypatch.context() as patch:
-        patch.setattr(store, "_write", None)
+        patch.setattr(store, "_entry", None)
         path.write_text(path.read_text().replace("0.png,0", "0.png,1"))
         relabelled = faces_of(path)
     assert relabelled.store.key == first.store.key
@@ -108,4 +110,63 @@ def test_two_processes_can_fill_one_cache(tmp_path):
         first, second = pool.map(faces_of, [path, path])
     assert np.array_equal(first.store.crops, second.store.crops)
     assert np.array_equal(first.store.crops, faces_of(path).store.crops)
-    assert first.store.crops.any(axis=(1, 2, 3)).all()
+    assert first.store.crops[:].any(axis=(1, 2, 3)).all()
+
+
+def opened(sources, boxes=None):
+    boxes = np.full((len(sources), 4), np.nan) if boxes is None else np.array(boxes, float)
+    return store.open_store(list(sources), boxes, CropSettings(24, aligned=True))
+
+
+@pytest.fixture
+def cropped(tmp_path, monkeypatch):
+    """An empty cache, and a list that gains an item for each image that is cropped."""
+    monkeypatch.setenv("FAIRFACE_TF_CACHE", str(tmp_path / "cache"))
+    items, entry = [], store._entry
+    monkeypatch.setattr(store, "_entry", lambda *given: items.append(1) or entry(*given))
+    return items
+
+
+def test_only_new_and_changed_photos_are_cropped(tmp_path, cropped):
+    photos = [save_face(tmp_path / f"{n}.png", n) for n in range(30)]
+    first = opened(photos[:20])
+    whole = opened(photos)
+    assert len(cropped) == 30
+    assert np.array_equal(whole.crops[:20], first.crops)
+    fewer = opened(photos[::-3])
+    assert len(cropped) == 30
+    assert np.array_equal(fewer.crops, whole.crops[::-3])
+    assert np.array_equal(fewer.keys, whole.keys[::-3])
+    save_face(photos[4], 99)
+    assert np.flatnonzero(opened(photos).keys != whole.keys).tolist() == [4]
+    assert len(cropped) == 31
+
+
+def test_a_crops_key_covers_its_box_and_the_code_but_the_stores_key_is_as_released(monkeypatch):
+    pixels = [np.arange(48 * 48 * 3).reshape(48, 48, 3).astype(np.uint8)] * 2
+    boxes = [[np.nan] * 4, [2, 2, 30, 30]]
+    before = opened(pixels, boxes)
+    monkeypatch.setattr(store, "CROP_VERSION", -1)
+    after = opened(pixels, boxes)
+    assert len({*before.keys, *after.keys}) == 4
+    assert before.key == after.key == "05fbb87d8d369157cfa6ae2af13997bc"
+
+
+@pytest.mark.parametrize("readings_before", [0, 1])
+def test_a_passing_failure_is_not_kept(readings_before, tmp_path, monkeypatch, cropped):
+    photo, read = save_face(tmp_path / "0.png", 0), Path.read_bytes
+    readings = iter(range(readings_before))
+
+    def refuse(path):
+        if next(readings, None) is None:
+            raise PermissionError
+        return read(path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "read_bytes", refuse)
+        if readings_before:
+            with pytest.raises(PermissionError):
+                opened([photo])
+        else:
+            assert opened([photo]).problems.tolist() == ["no permission"]
+    assert opened([photo]).problems.tolist() == [""]
