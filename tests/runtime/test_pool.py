@@ -1,13 +1,16 @@
 import os
+import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
+import psutil
 import pytest
 
 from fairface_tf.data.store import open_store
 from fairface_tf.faces.alignment import CropSettings
-from fairface_tf.runtime import pool
+from fairface_tf.runtime import memory, pool
 
 # No main guard, as in the examples of docs/python.md.
 SCRIPT = """
@@ -52,3 +55,68 @@ def test_workers_end_when_a_script_is_killed(tmp_path):
         # The pipe closes when the last process that holds it has ended.
         assert script.communicate(timeout=60)[0] == b""
     assert worker != script.pid
+
+
+def test_long_jobs_come_back_as_they_finish_from_started_workers(in_processes, tmp_path):
+    def work(name):
+        while name == "slow" and not (tmp_path / "go").exists():
+            time.sleep(0.01)
+        return name, os.environ["STARTED"], os.environ["OMP_NUM_THREADS"]
+
+    results = pool.in_processes(work, ["slow", "quick"], 1, lambda: os.environ.update(STARTED="y"))
+    assert next(results) == ("quick", "y", "1")
+    (tmp_path / "go").touch()
+    assert list(results) == [("slow", "y", "1")]
+
+
+def test_an_error_kills_the_other_workers(in_processes, tmp_path):
+    def work(name):
+        if name == "slow":
+            (tmp_path / str(os.getpid())).touch()
+            time.sleep(600)
+        while not any(tmp_path.iterdir()):
+            time.sleep(0.01)
+        raise KeyError(name)
+
+    with pytest.raises(KeyError, match="bad"):
+        list(pool.in_processes(work, ["slow", "bad", *["slow"] * 9], 1))
+    assert not any(psutil.pid_exists(int(file.name)) for file in tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows kills no process for its memory")
+def test_a_worker_that_the_system_kills_is_a_memory_error():
+    with pytest.raises(MemoryError, match="when memory runs out"):
+        list(pool.in_processes(lambda _: os.kill(os.getpid(), signal.SIGKILL), [0], 1))
+
+
+def test_a_worker_that_grows_is_replaced(monkeypatch):
+    def work(size):
+        sys.leaked = b"x" * size
+        time.sleep(1.1 if size else 0)  # loky looks once a second
+        return os.getpid(), os.environ["STARTED"]
+
+    monkeypatch.setattr(pool, "cpu_count", lambda: 1)
+    results = pool.in_processes(work, [0, 350_000_000, 0], 1, lambda: os.environ.update(STARTED=""))
+    assert len(set(results)) == 2
+
+
+@pytest.mark.parametrize(("free", "workers"), [(0, 1), (35, 3), (10**6, 60)])
+def test_workers_fit_in_memory_and_in_windows(free, workers, monkeypatch):
+    monkeypatch.setattr(pool, "cpu_count", lambda: 128)
+    monkeypatch.setattr(pool, "available_memory", lambda: free)
+    assert pool.worker_count(500, worker_bytes=10) == workers
+
+
+@pytest.mark.parametrize("controller", ["", "memory"])
+def test_the_limit_of_an_enclosing_cgroup_counts(controller, tmp_path, monkeypatch):
+    limit, use, prefix = memory._FILES[controller]
+    (tmp_path / "member").write_text(f"2:cpu:/\n1:{controller}:/job/step\n")
+    for group, most in {"job": "9000", "job/step": "max"}.items():
+        folder = tmp_path / controller / group
+        folder.mkdir(parents=True)
+        (folder / limit).write_text(most + "\n")
+        (folder / use).write_text("7000\n")
+        (folder / "memory.stat").write_text(f"anon 6500\n{prefix}inactive_file 500\n")
+    monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "member")
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    assert memory.available_memory() == 2500
