@@ -16,6 +16,7 @@ from fairface_tf.recipes.schema import Recipe
 RUN_KEYS = ("format_version", "kind", "versions")
 # Taken as typed: YAML would read a column called `no` as false and cut a path at ` #`.
 _TEXT_KEYS = ("source", "label", "run", "weights", "name", "race", "gender", "image_key")
+_DEEPEST = 8  # No recipe nests further, but a YAML alias may hold itself.
 # Recipes lie inside an installed package, and beside a clone's, which hides any install.
 _PACKAGE = Path(__file__).parents[1]
 _BUNDLED = (_PACKAGE if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent) / "configs"
@@ -46,6 +47,7 @@ def load_settings(name: str | Path, overrides: Sequence[str] = ()) -> dict[str, 
 
 def parse_yaml(text: str | bytes, origin: str) -> Any:
     try:
+        _refuse_repeated_keys(yaml.compose(text, yaml.SafeLoader), origin, set())
         return yaml.safe_load(text)
     except yaml.YAMLError as error:
         raise InputError(f"{origin} is not plain YAML: {' '.join(str(error).split())}") from error
@@ -104,6 +106,25 @@ def all_keys(model: type[BaseModel] = Recipe, prefix: str = "") -> Iterator[str]
         for kind in (field.annotation, *typing.get_args(field.annotation)):
             if isinstance(kind, type) and issubclass(kind, BaseModel):
                 yield from all_keys(kind, f"{prefix}{name}.")
+
+
+def _refuse_repeated_keys(
+    node: yaml.Node | None, origin: str, seen: set[str], prefix: str = ""
+) -> None:
+    """YAML keeps only the last of two equal keys. `a.b` repeats a `b` under `a` as well."""
+    if not isinstance(node, yaml.MappingNode) or prefix.count(".") > _DEEPEST:
+        return
+    for key, value in node.value:
+        if key.value == "<<":  # What is merged in is there to be replaced.
+            continue
+        name = f"{prefix}{key.value}"
+        if name in seen:
+            raise InputError(
+                f"{origin}, line {key.start_mark.line + 1}: '{name}' is given twice. "
+                "Put its settings in one place."
+            )
+        seen.add(name)
+        _refuse_repeated_keys(value, origin, seen, f"{name}.")
 
 
 def _message(error: Mapping[str, Any]) -> str:

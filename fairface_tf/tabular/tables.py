@@ -1,31 +1,34 @@
-"""Reads CSV files as people save them, and writes ones that are safe to open."""
+"""Reads tables as people save them, and writes CSV files that are safe to open."""
 
 import csv
+import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import TextIO
 
 import pandas as pd
 
 from fairface_tf.errors import InputError, suggestion
 from fairface_tf.storage.files import atomic
-from fairface_tf.tabular.columns import NUMBER
+from fairface_tf.tabular import formats
+from fairface_tf.tabular.delimited import (
+    DELIMITERS,
+    HEADER_SEARCH_LINES,
+    Header,
+    chunks,
+    escape,
+    find_header,
+    unescape,
+)
 
-DELIMITERS = ",;\t"
-HEADER_SEARCH_LINES = 50
-CHUNK_ROWS = 2_000  # Bounds how many cells are Python strings at one time.
-# Leading apostrophes are part of the pattern so that escaping can be undone exactly.
-FORMULA = re.compile(r"'*\s*[=+\-@]")
-
-
-class Header(NamedTuple):
-    delimiter: str
-    line: int
-    cells: list[str]
+FIGURE = re.compile(r"[-+\d.,% ]*|#\S+")
+SUMMARY = re.compile(
+    r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|count|average|avg|mean)( [\w ]+)?:?[\d ]*"
+)
 
 
 def column_key(name: str) -> str:
@@ -33,26 +36,59 @@ def column_key(name: str) -> str:
     return "_".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
-def read_table(path: Path, required: Sequence[str] = ()) -> pd.DataFrame:
-    """Every row of a CSV as stripped text, indexed by its line in the file.
+def read_table(
+    path: Path,
+    required: Sequence[str] = (),
+    *,
+    optional: Sequence[str] = (),
+    telling: Callable[[str], bool] | None = None,
+) -> pd.DataFrame:
+    """Every row of a CSV, workbook, Parquet or JSON Lines file as stripped text, indexed by line.
 
     A short row is filled with empty cells; a row with more cells than the header is an error.
+    Totals below the rows are left out. Columns that share a name and differ become `name#1` and
+    `name#2`, unless the name is `required` or `optional` (used if it is there): that is an error.
+    The header is the row, and the sheet, with the required names or one that `telling` accepts.
     """
     wanted = [column_key(name) for name in required]
+
+    def named(cells: list[str]) -> int:
+        keys = {column_key(cell) for cell in cells}
+        return len(keys.intersection(wanted)) + bool(telling and any(map(telling, keys)))
+
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            header = _find_header(path, list(islice(file, HEADER_SEARCH_LINES)), wanted)
-            names = _column_names(path, header, wanted)
-            file.seek(0)
-            table = pd.concat(_chunks(path, file, header))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+        table = _cells(path, named, wanted)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    table.columns = pd.Index(names)
+    headers = list(table.columns)
+    table.columns = pd.Index(_column_names(path, headers, wanted))
     filled = table != ""
-    kept = [bool(cell) for cell in header.cells] | filled.any().to_numpy()
-    return table.loc[filled.any(axis=1), kept]
+    table = table.loc[filled.any(axis=1), [bool(cell) for cell in headers] | filled.any().values]
+    table = _without_totals(_told_apart(table))
+    refuse_repeated(path, table, {*wanted, *map(column_key, optional)}.__contains__)
+    return table
+
+
+def read_headless(path: Path, names: Sequence[str]) -> pd.DataFrame:
+    """A publisher's comma-separated file that has no header, as `read_table` would give it."""
+    with io.StringIO(read_text(path), newline="") as file:
+        table = pd.concat(chunks(path, file, Header(",", 0, list(names))))
+    return table[(table != "").any(axis=1)].set_axis(list(names), axis=1)
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        return formats.excel_text(path)
+
+
+def refuse_repeated(path: Path, table: pd.DataFrame, used: Callable[[str], bool]) -> None:
+    """Stops if the file had differing columns under a name that is `used`."""
+    counts = Counter(name.rpartition("#")[0] for name in table if re.search(r".#\d+$", name))
+    for name, count in counts.items():
+        if count > 1 and name not in table and used(name):
+            raise InputError(f"{path} has {count} columns named '{name}'. Rename or remove one.")
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
@@ -60,9 +96,9 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
     safe = table.copy()
     for position, dtype in enumerate(table.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
-            cells = [_escape(cell) for cell in table.iloc[:, position]]
+            cells = [escape(cell) for cell in table.iloc[:, position]]
             safe.isetitem(position, pd.array(cells, dtype=object))
-    safe.columns = pd.Index([_escape(name) for name in table.columns])
+    safe.columns = pd.Index([escape(name) for name in table.columns])
     text = safe.to_csv(index=False, lineterminator="\n")
     if "\r" in text:  # The writer leaves a lone carriage return unquoted, which would split a row.
         text = safe.to_csv(index=False, lineterminator="\n", quoting=csv.QUOTE_ALL)
@@ -70,92 +106,78 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
         scratch.write_bytes(text.encode("utf-8", "backslashreplace"))
 
 
-def _find_header(path: Path, lines: list[str], wanted: list[str]) -> Header:
-    """The row and delimiter that name the most wanted columns and best fit the rows below."""
-    if any("\0" in line for line in lines):
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.")
-    stated = re.fullmatch(r'"?sep=(.)"?[,;\t]*', lines[0].strip("\r\n ")) if lines else None
-    ranked = []
-    for delimiter in stated[1] if stated else DELIMITERS:
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        try:
-            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-        except csv.Error as error:
-            raise InputError(f"{path}, line {reader.line_num}: {error}.") from None
-        rows = [(line, cells) for line, cells in rows[bool(stated) :] if any(cells)]
-        widths = Counter(len(cells) for _, cells in rows)
-        used = len({i for _, cells in rows for i, cell in enumerate(cells) if cell})
-        for line, cells in rows:
-            named = len(set(wanted) & {column_key(cell) for cell in cells})
-            # A title fills few of the columns, however many delimiters a spreadsheet put after it.
-            # The first column always counts, since pandas leaves its index without a header.
-            full = 2 * (1 + sum(map(bool, cells[1:]))) > min(used, widths.most_common(1)[0][0]) > 1
-            rank = (named, full, -line, widths[len(cells)], len(cells))
-            ranked.append((rank, Header(delimiter, line, cells)))
-    if not ranked:
-        raise InputError(f"{path} is empty.")
-    return max(ranked, key=lambda each: each[0])[1]
+def _cells(path: Path, named: Callable[[list[str]], int], wanted: list[str]) -> pd.DataFrame:
+    """The rows below the header, under the header's cells as they are written."""
+    suffix = path.suffix.lower()
+    if suffix in (*formats.PARQUET, *formats.JSON_LINES):
+        read = formats.parquet_columns if suffix in formats.PARQUET else formats.json_lines
+        table = read(path)
+        return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="line"))
+
+    def parse(file: TextIO, delimiters: str = DELIMITERS) -> pd.DataFrame:
+        header = find_header(path, list(islice(file, HEADER_SEARCH_LINES)), named, delimiters)
+        _column_names(path, header.cells, wanted)  # A missing column explains more than a bad row.
+        file.seek(0)
+        return pd.concat(chunks(path, file, header)).set_axis(header.cells, axis=1)
+
+    if suffix in formats.WORKBOOKS:
+        return parse(io.StringIO(_sheet(path, named), newline=""), ",")
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            return parse(file)
+    except UnicodeDecodeError:
+        return parse(io.StringIO(formats.excel_text(path), newline=""))
 
 
-def _column_names(path: Path, header: Header, wanted: list[str]) -> list[str]:
+def _sheet(path: Path, named: Callable[[list[str]], int]) -> str:
+    """The one sheet whose header fits best."""
+    sheets = formats.sheets(path)
+    fits = {
+        name: max(map(named, islice(csv.reader(io.StringIO(text)), HEADER_SEARCH_LINES)))
+        for name, text in sheets.items()
+    }
+    best = [name for name, fit in fits.items() if fit == max(fits.values())]
+    if len(best) > 1:
+        raise InputError(
+            f"{path} has several sheets that could be the table: {', '.join(best)}. "
+            "Put the rows on one sheet, or save one as a file of its own."
+        )
+    return sheets[best[0]] if best else ""
+
+
+def _column_names(path: Path, headers: list[str], wanted: list[str]) -> list[str]:
     names = [
-        column_key(_unescape(cell)) or f"unnamed_{position}"
-        for position, cell in enumerate(header.cells, 1)
+        column_key(unescape(cell)) or f"unnamed_{position}"
+        for position, cell in enumerate(headers, 1)
     ]
     for name in wanted:
         if name not in names:
             raise InputError(f"{path} has no column '{name}'. {suggestion(name, names)}")
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"{path} has {count} columns named '{name}'. Rename or remove one.")
     return names
 
 
-def _chunks(path: Path, file: TextIO, header: Header) -> Iterator[pd.DataFrame]:
-    # Strict, or a quote that is never closed would swallow the rows after it.
-    reader = csv.reader(
-        islice(file, header.line, None),
-        delimiter=header.delimiter,
-        skipinitialspace=True,
-        strict=True,
-    )
-    width, line = len(header.cells), header.line + 1
-    rows: list[list[str]] = []
-    lines: list[int] = []
-    try:
-        for row in reader:
-            if len(row) != width:
-                if any(cell.strip() for cell in row[width:]):
-                    raise InputError(
-                        f"{path}, line {line}: {len(row)} cells, but the header on line "
-                        f"{header.line} has {width}. Quote any cell that holds a delimiter."
-                    )
-                row = (row + [""] * width)[:width]
-            if row != header.cells or width == 1:  # Joined files repeat their header.
-                rows.append(row)
-                lines.append(line)
-            line = header.line + reader.line_num + 1
-            if len(rows) == CHUNK_ROWS:
-                yield _frame(rows, lines, width)
-                rows, lines = [], []
-    except csv.Error as error:
-        raise InputError(f"{path}, line {line}: check the quotes in this row ({error}).") from None
-    yield _frame(rows, lines, width)
+def _told_apart(table: pd.DataFrame) -> pd.DataFrame:
+    """Columns under one name are one column if they agree, and are numbered if not."""
+    if table.columns.is_unique:
+        return table
+    columns = {}
+    for name in table.columns.unique():
+        same = [column for _, column in table[[name]].items()]
+        if all(column.equals(same[0]) for column in same):
+            columns[name] = same[0]
+        else:
+            columns |= {f"{name}#{number}": column for number, column in enumerate(same, 1)}
+    return pd.DataFrame(columns)
 
 
-def _frame(rows: list[list[str]], lines: list[int], width: int) -> pd.DataFrame:
-    columns: dict[int, list[str]] = {position: [] for position in range(width)}
-    for position, raw in enumerate(zip(*rows, strict=True)):
-        cells = list(map(str.strip, raw))
-        columns[position] = list(map(_unescape, cells)) if "'" in "".join(cells) else cells
-    return pd.DataFrame(columns, index=pd.Index(lines, dtype=int, name="line"), dtype=str)
-
-
-def _escape(cell: object) -> object:
-    if isinstance(cell, str) and FORMULA.match(cell.lstrip()) and not NUMBER.fullmatch(cell):
-        return f"'{cell.lstrip()}"
-    return cell
-
-
-def _unescape(cell: str) -> str:
-    return cell[1:].strip() if cell[:1] == "'" and FORMULA.match(cell) else cell
+def _without_totals(table: pd.DataFrame) -> pd.DataFrame:
+    """Drops last rows that hold only figures and a word such as 'Total' that no other row has."""
+    while len(table) > 1:
+        texts = {name: cell for name, cell in table.iloc[-1].items() if not FIGURE.fullmatch(cell)}
+        if not texts or not all(
+            SUMMARY.fullmatch(cell) and (table[name] == cell).sum() == 1
+            for name, cell in texts.items()
+        ):
+            break
+        table = table.iloc[:-1]
+    return table

@@ -41,6 +41,8 @@ def column(*cells):
         "Label\n\n" + CLEAN,
         "Faces of March,,\n,,\n" + CLEAN,
         "Faces, March\n" + CLEAN.replace(",", ";"),
+        CLEAN + "Total,,1\nAverage:,,0.5\n",
+        CLEAN.encode("utf-16"),
         CLEAN.replace("b.jpg", "file,skin_tone,label\nb.jpg"),
     ],
 )
@@ -69,10 +71,11 @@ def test_many_rows_long_cells_and_no_rows(tmp_path):
     [
         ("", "is empty"),
         ("file,lable\na,1\n", "no column 'label'. Did you mean 'lable'"),
-        ("label,Label \n1,1\n", "2 columns named 'label'"),
+        ("label,Label \n1,0\n", "2 columns named 'label'"),
         ("file,label\na,1\nb,1,2\n", "line 3: 3 cells"),
         ('file,label\na,1\n"b,1\nc,0\n', "line 3: check the quotes"),
-        ("file,label\né,1\n".encode("cp1252"), "not UTF-8"),
+        ("file,label\nМосква,1\nКазань,0\n".encode("cp1251"), "not UTF-8"),  # noqa: RUF001
+        ("file,label\n東京,1\n大阪,0\n".encode("cp932"), "not UTF-8"),
         ("file,label\n".encode("utf-16-le"), "not UTF-8"),
     ],
 )
