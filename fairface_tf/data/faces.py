@@ -11,11 +11,12 @@ import pandas as pd
 from fairface_tf.data.copies import linked
 from fairface_tf.data.readers.listing import Listing
 from fairface_tf.data.store import Image, Store, open_store
-from fairface_tf.data.table import Table
+from fairface_tf.data.table import MOST_STRAY_ROWS, Table
 from fairface_tf.errors import InputError
 from fairface_tf.faces.alignment import MISSES, CropSettings
 from fairface_tf.faces.images import file_problem
 from fairface_tf.storage.cache import digest
+from fairface_tf.tabular.labels import order_classes, positive_class
 
 
 @dataclass
@@ -33,6 +34,12 @@ class Faces:
     rejected: pd.DataFrame  # file and reason, for every listed row that is not usable
     losses: pd.DataFrame  # rejected rows and detector misses: overall, by label and by group
     framing: Mapping[str, Any] | None  # see Listing
+    # The group columns that training balances on unless told otherwise: those that the user named,
+    # a known set's own, or else the ones that are plainly about people.
+    balanced_groups: list[str]
+    votes: pd.DataFrame | None  # a count per class, if voters gave the label
+    undecided: np.ndarray  # True where the votes gave no majority: never scored or validated on
+    notes: list[str]  # what the user should know about how the source was read
 
     @cached_property
     def usable(self) -> np.ndarray:
@@ -76,10 +83,15 @@ def load_faces(listing: Listing, table: Table, settings: CropSettings) -> Faces:
     listed.loc[kept, "found"] = (
         listing.rows["found"].to_numpy() if listing.from_photos else store.found
     )
+    classes, notes = table.classes, list(table.notes)
+    if table.shares is None and (stray := _stray_labels(listed)):
+        classes = [name for name in classes if name not in stray]
+        classes = order_classes(classes) if positive_class(classes) else classes
+        notes.append(f"No usable face has the label {', '.join(stray[:10])}, so it is no class.")
     return Faces(
         listed.iloc[kept].reset_index(drop=True),
         table.groups.iloc[kept].reset_index(drop=True),
-        table.classes,
+        classes,
         None if table.shares is None else table.shares[kept],
         store,
         replace(settings, aligned=settings.aligned and not listing.from_photos),
@@ -88,7 +100,19 @@ def load_faces(listing: Listing, table: Table, settings: CropSettings) -> Faces:
         listed.loc[listed["reason"] != "", ["file", "reason"]],
         _losses(listed, table.groups),
         listing.framing,
+        table.balanced_groups,
+        None if table.votes is None else table.votes.iloc[kept].reset_index(drop=True),
+        table.undecided[kept],
+        notes,
     )
+
+
+def _stray_labels(listed: pd.DataFrame) -> list[str]:
+    """Rare labels that only unusable rows have: they can be neither learnt nor scored."""
+    usable = (listed["reason"] == "").groupby(listed["label"]).agg(["any", "size"])
+    usable = usable.drop("", errors="ignore")
+    stray = usable.index[~usable["any"] & (usable["size"] <= MOST_STRAY_ROWS)]
+    return list(stray) if usable["any"].sum() >= 2 else []
 
 
 def _losses(listed: pd.DataFrame, groups: pd.DataFrame) -> pd.DataFrame:

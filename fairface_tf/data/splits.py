@@ -9,6 +9,7 @@ from fairface_tf.data.faces import Faces, require_usable
 from fairface_tf.errors import InputError
 
 _NO_ROWS = np.zeros(0, int)
+_MOST_STRATIFIED = 3  # Crossed with more columns than this, most cells are too small to divide.
 
 
 @dataclass(frozen=True)
@@ -21,24 +22,22 @@ class Split:
     left_out: np.ndarray = field(default_factory=_NO_ROWS.copy)
 
 
-def partition(
-    strata: np.ndarray, clusters: np.ndarray, shares: list[float], seed: int
-) -> np.ndarray:
-    """A part for each row, such that each stratum divides by `shares` and no cluster divides."""
-    cluster_of, stratum_of = pd.factorize(clusters)[0], pd.factorize(strata)[0]
-    members = pd.Series(stratum_of).groupby(cluster_of).indices
+def partition(strata: np.ndarray, units: np.ndarray, shares: list[float], seed: int) -> np.ndarray:
+    """A part for each row, such that each stratum divides by `shares` and no unit divides."""
+    unit_of, stratum_of = pd.factorize(units)[0], pd.factorize(strata)[0]
+    members = pd.Series(stratum_of).groupby(unit_of).indices
     order = np.random.default_rng(seed).permutation(len(members))
-    # Large clusters go first, while there is still room to balance them with small ones.
-    order = order[np.argsort(-np.bincount(cluster_of)[order], kind="stable")]
+    # Large units go first, while there is still room to balance them with small ones.
+    order = order[np.argsort(-np.bincount(unit_of)[order], kind="stable")]
     wanted = np.outer(shares, np.bincount(stratum_of))
     held = np.zeros_like(wanted)
     parts = np.zeros(len(members), int)
-    for cluster in order:
-        own = stratum_of[members[cluster]]
+    for unit in order:
+        own = stratum_of[members[unit]]
         # The part that is least full for these strata; at a tie, the first (training).
-        parts[cluster] = ((held[:, own] + 0.1 * len(own)) / wanted[:, own]).sum(axis=1).argmin()
-        np.add.at(held[parts[cluster]], own, 1)
-    return parts[cluster_of]
+        parts[unit] = ((held[:, own] + 0.1 * len(own)) / wanted[:, own]).sum(axis=1).argmin()
+        np.add.at(held[parts[unit]], own, 1)
+    return parts[unit_of]
 
 
 def holdout(faces: Faces, validation: float, test: float, seed: int, given: bool = True) -> Split:
@@ -73,11 +72,11 @@ def folds(faces: Faces, count: int, validation: float, seed: int) -> list[Split]
     """Splits whose test parts cover every face once, then one without a test part."""
     require_usable(faces)
     rows = faces.usable
-    fold = partition(_strata(faces, rows), faces.clusters[rows], [1 / count] * count, seed)
+    fold, decided = _parts(faces, rows, [1 / count] * count, seed), ~faces.undecided[rows]
     return [
         _checked(
             faces,
-            Split(*divide(faces, rows[fold != n], validation, seed), rows[fold == n]),
+            Split(*divide(faces, rows[fold != n], validation, seed), rows[(fold == n) & decided]),
             needs_test=n < count,
         )
         for n in range(count + 1)
@@ -87,16 +86,29 @@ def folds(faces: Faces, count: int, validation: float, seed: int) -> list[Split]
 def divide(
     faces: Faces, rows: np.ndarray, share: float, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to keep for training, and about `share` of them to hold out."""
     if not share or not len(rows):
         return rows, _NO_ROWS
-    part = partition(_strata(faces, rows), faces.clusters[rows], [1 - share, share], seed)
-    return rows[part == 0], rows[part == 1]
+    part = _parts(faces, rows, [1 - share, share], seed)
+    return rows[part <= 0], rows[(part == 1) & ~faces.undecided[rows]]
+
+
+def _parts(faces: Faces, rows: np.ndarray, shares: list[float], seed: int) -> np.ndarray:
+    """A part for each row. A face without a majority gets its unit's, or else -1: always train."""
+    decided = rows[~faces.undecided[rows]]
+    part_of_unit = np.full(faces.clusters.max() + 1, -1)
+    units = faces.clusters[decided]
+    part_of_unit[units] = partition(_strata(faces, decided), units, shares, seed)
+    return part_of_unit[faces.clusters[rows]]
 
 
 def _strata(faces: Faces, rows: np.ndarray) -> np.ndarray:
     """Label x groups; cells too small to divide are merged within their label."""
     labels = faces.labels[rows]
-    cells = faces.groups.iloc[rows].assign(label=labels)
+    groups = faces.groups
+    if len(groups.columns) > _MOST_STRATIFIED:
+        groups = groups[faces.balanced_groups or groups.columns[:_MOST_STRATIFIED]]
+    cells = groups.iloc[rows].assign(label=labels)
     cell = cells.groupby(list(cells.columns)).ngroup().to_numpy()
     return np.where(np.bincount(cell)[cell] >= 10, cell, -1 - labels)
 

@@ -8,7 +8,6 @@ import numpy as np
 import tensorflow_datasets as tfds
 
 from fairface_tf.data.readers import prepared
-from fairface_tf.data.readers.tfds_set import stay_local
 from fairface_tf.errors import InputError
 from fairface_tf.storage.cache import digest
 from fairface_tf.tabular.tables import column_key
@@ -27,12 +26,11 @@ class FairfaceTfStore(tfds.core.GeneratorBasedBuilder):
     VERSION = tfds.core.Version("1.0.0")
 
     def __init__(self, store: str | Path, data_dir: str | Path | None = None) -> None:
-        stay_local()
         listing = prepared.read(Path(store))
         if listing is None or listing.pixels is None:
             raise InputError(f"{store} is not a prepared store: it has no {prepared.MANIFEST}.")
         self._listing, self._crops = listing, listing.pixels
-        self._texts = ["file", "identity", *map(column_key, listing.groups)]
+        self._texts = ["file", "identity", *map(column_key, listing.groups or ())]
         # Named for its contents, so that a store prepared again is never mistaken for the old one.
         name = digest(listing.rows.to_csv(), *self._crops)
         super().__init__(data_dir=data_dir, config=tfds.core.BuilderConfig(name=name))
@@ -52,8 +50,10 @@ class FairfaceTfStore(tfds.core.GeneratorBasedBuilder):
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
         splits = self._listing.rows["split"].replace("", "train").to_numpy()
+        labelled = (self._listing.rows["label"] != "").to_numpy()  # Votes may have no majority.
         return {
-            name: self._generate_examples(np.flatnonzero(splits == name)) for name in set(splits)
+            name: self._generate_examples(np.flatnonzero(labelled & (splits == name)))
+            for name in set(splits[labelled])
         }
 
     def _generate_examples(self, rows: np.ndarray) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -1,8 +1,9 @@
 """What a column evidently holds, told from its name or its values."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
+from fairface_tf.tabular.labels import missing_names, read_flags
 from fairface_tf.tabular.negation import subject, words
 
 _PEOPLE = (
@@ -40,6 +41,20 @@ def names_person(column: str) -> bool:
     return bool(_PERSON.fullmatch("".join(parts)))
 
 
+def holds_people(column: str, values: Collection[str]) -> bool:
+    """Like `names_person`, unless the distinct values show a kind of person: `child` is 0 or 1."""
+    if not names_person(column):
+        return False
+    if len(values) > 10 or re.search(rf"({_NUMBERING})$", column.lower()):
+        return True
+    known = set(values) - missing_names(values)
+    return len(known) > 1 and not (read_flags(known) or holds_race_or_gender(known))
+
+
+def names_age(column: str) -> bool:
+    return "age" in words(column)
+
+
 def names_photo(column: str) -> bool:
     """Whether a header says where the photo is: `file`, `file_name`, `Image Path`."""
     return bool(_PHOTO.fullmatch("".join(words(column))))
@@ -73,7 +88,12 @@ def holds_race_or_gender(values: Iterable[str]) -> bool:
     )
 
 
+def is_race_or_gender(column: str, values: Iterable[str]) -> bool:
+    """By its header or by its distinct values. Hair that is black or white is neither."""
+    coloured = {"hair", "beard", "background", "shirt", "mask", "hat"}.intersection(words(column))
+    return names_race_or_gender(column) or (not coloured and holds_race_or_gender(values))
+
+
 def describes_people(column: str, values: Iterable[str] = ()) -> bool:
     """Whether a column is plainly a trait of the person, such as gender, race or age."""
-    named = names_race_or_gender(column) or bool(_ABOUT_PEOPLE.intersection(words(column)))
-    return named or holds_race_or_gender(values)
+    return bool(_ABOUT_PEOPLE.intersection(words(column))) or is_race_or_gender(column, values)

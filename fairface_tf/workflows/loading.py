@@ -8,34 +8,39 @@ import numpy as np
 import pandas as pd
 
 from fairface_tf.recipes import make_recipe
-from fairface_tf.workflows.sources import make_splits, open_faces
+from fairface_tf.workflows.sources import log_notes, make_splits, open_faces
 
 
 @dataclass(frozen=True)
-class Part:
+class LabelledCrops:
+    """One split's faces; every field has an entry per face."""
+
     images: np.ndarray  # uint8 crops
-    labels: np.ndarray  # positions in `Data.classes`
+    labels: np.ndarray  # positions in `LoadedSplits.classes`
     groups: pd.DataFrame  # categorical columns, with the same categories in every part
     identities: np.ndarray  # one number for a person's faces and for copies of an image
 
 
 @dataclass(frozen=True)
-class Data:
+class LoadedSplits:
+    """What `load_data` returns. With two classes, an evident positive one is the second."""
+
     classes: list[str]
-    train: Part
-    validation: Part
-    test: Part
+    train: LabelledCrops
+    validation: LabelledCrops
+    test: LabelledCrops
     rejected: pd.DataFrame  # file and reason
 
 
-def load_data(source: str | Path, *, seed: int = 0, **data: Any) -> Data:
+def load_data(source: str | Path, *, seed: int = 0, **data: Any) -> LoadedSplits:
     """Reads, aligns and splits as the steps do. Keywords are a recipe's `data` keys."""
     recipe = make_recipe({"seed": seed, "data": {"source": str(source), **data}})
     faces = open_faces(recipe)
+    log_notes(faces)
     (split,) = make_splits(recipe, faces)
     groups = faces.groups.iloc[faces.usable].astype("category")
     parts = [
-        Part(
+        LabelledCrops(
             np.asarray(faces.store.crops[rows]),
             faces.labels[rows],
             groups.loc[rows].reset_index(drop=True),
@@ -43,4 +48,4 @@ def load_data(source: str | Path, *, seed: int = 0, **data: Any) -> Data:
         )
         for rows in (split.train, split.validation, split.test)
     ]
-    return Data(faces.classes, parts[0], parts[1], parts[2], faces.rejected)
+    return LoadedSplits(faces.classes, parts[0], parts[1], parts[2], faces.rejected)

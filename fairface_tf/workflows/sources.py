@@ -16,6 +16,8 @@ from fairface_tf.fairness.groupings import make_groupings
 from fairface_tf.recipes import Recipe, make_recipe
 from fairface_tf.runtime.devices import is_chief
 from fairface_tf.runtime.progress import log
+from fairface_tf.tabular.labels import missing_names
+from fairface_tf.tabular.roles import is_race_or_gender
 from fairface_tf.tabular.tables import column_key, write_table
 from fairface_tf.workflows.run_folder import REJECTED
 
@@ -24,14 +26,15 @@ def open_faces(recipe: Recipe, *, to_train: bool = True) -> Faces:
     data = recipe.data
     listing = read_source(data.source, data.label, data.image_key)
     label = data.label or listing.label
-    if column_key(label) in listing.demographic:
+    table = build_table(listing, label, data.groups, smile=recipe.task == "smile", votes=data.votes)
+    if column_key(label) in listing.demographic or is_race_or_gender(label, table.classes):
         if to_train:
             raise InputError(
-                f"data.label: '{label}' is race or gender, which only the diversity classifier "
-                "learns, and which no step reports for an image. Use it in data.groups."
+                f"The label '{label}' ({', '.join(table.classes[:3])}) is race, gender or skin "
+                "tone, which only the diversity classifier learns (train_diversity), and which no "
+                "step reports for an image. Use it in data.groups."
             )
         listing.demographic = [*listing.demographic, "label"]
-    table = build_table(listing, label, data.groups, smile=recipe.task == "smile", votes=data.votes)
     # Groups that are too many for a report, or unknown, are refused now, not after training.
     make_groupings(table.groups, len(table.rows))
     recipe.debias.columns(list(table.groups))
@@ -41,7 +44,10 @@ def open_faces(recipe: Recipe, *, to_train: bool = True) -> Faces:
         side, _, channels = max(np.shape(each) for each in listing.pixels)
         native: dict[str, Any] = {"size": side, "grey": channels == 1}
         crop = replace(crop, **{k: v for k, v in native.items() if k not in data.model_fields_set})
-    return load_faces(listing, table, crop)
+    faces = load_faces(listing, table, crop)
+    if not to_train:  # Training says this with its losses, once, however often it opens the faces.
+        log_notes(faces)
+    return faces
 
 
 def open_diversity_faces(recipe: Recipe) -> Faces:
@@ -57,7 +63,9 @@ def open_diversity_faces(recipe: Recipe) -> Faces:
             )
     table = build_table(listing, settings.race, [settings.race, settings.gender])
     for column, values in table.groups.items():
-        if values[values != ""].nunique() < 2:
+        # Here the groups are what is learnt, so `NA` is no value.
+        table.groups[column] = values.mask(values.isin(missing_names(values.unique())), "")
+        if len(set(table.groups[column].unique()) - {""}) < 2:
             raise InputError(f"The diversity classifier needs two or more values in '{column}'.")
     unlabelled = (table.groups[settings.gender] == "") & (table.rows["reason"] == "")
     table.rows.loc[unlabelled, "reason"] = "no label"
@@ -107,6 +115,7 @@ def data_record(faces: Faces, split: splits.Split) -> dict[str, Any]:
             "key": faces.key,
             "credit": faces.credit,
             "groups": list(faces.groups.columns),
+            "notes": faces.notes,
             "training_faces": dict(zip(faces.classes, sizes.tolist(), strict=True)),
             "left_out": faces.rows["split"].iloc[split.left_out].value_counts().to_dict(),
             "losses": faces.losses.to_dict("records"),
@@ -114,11 +123,17 @@ def data_record(faces: Faces, split: splits.Split) -> dict[str, Any]:
     }
 
 
+def log_notes(faces: Faces) -> None:
+    for note in faces.notes:
+        log.info("%s", note)
+
+
 def report_losses(faces: Faces, out: Path) -> None:
     """Says at once what was lost, and from which groups: lopsided losses are a bias too."""
     if not is_chief():
         return
     write_table(out / REJECTED, faces.rejected)
+    log_notes(faces)
     losses = faces.losses
     for what in ("rejected", "no face found"):
         # A diversity set's label is also its first group column.

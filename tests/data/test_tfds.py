@@ -1,8 +1,11 @@
+import shlex
+from functools import partial
+
 import numpy as np
 import pytest
 import tensorflow_datasets as tfds
+from tensorflow_datasets.core.utils import gcs_utils
 
-from fairface_tf.data.readers.tfds_set import stay_local
 from fairface_tf.data.tfds_builder import FairfaceTfStore
 from fairface_tf.errors import InputError
 from tests.making import face, faces_of
@@ -15,6 +18,7 @@ class DrawnFaces(tfds.core.GeneratorBasedBuilder):
         features = {
             "photo": tfds.features.Image(),
             "attributes": {"Smiling": np.bool_},
+            "identity": {"Identity_No": np.int64},
             "kind": tfds.features.ClassLabel(names=["amber", "slate"]),
         }
         return tfds.core.DatasetInfo(builder=self, features=tfds.features.FeaturesDict(features))
@@ -24,15 +28,23 @@ class DrawnFaces(tfds.core.GeneratorBasedBuilder):
 
     def _generate_examples(self, seeds):
         for n in seeds:
-            yield n, {"photo": face(n), "attributes": {"Smiling": n == 2}, "kind": n % 2}
+            about = {"attributes": {"Smiling": n == 2}, "identity": {"Identity_No": 70 + n // 2}}
+            yield n, {"photo": face(n), "kind": n % 2, **about}
+
+
+@pytest.fixture(autouse=True)
+def no_bucket(monkeypatch):
+    """TFDS leaves Google's bucket alone by default. This notices a release that does not."""
+    monkeypatch.setattr(gcs_utils, "exists", lambda path: pytest.fail(f"TFDS asked for {path}"))
 
 
 def test_a_tfds_set_is_a_source(tmp_path, monkeypatch):
     monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
-    stay_local()
-    with pytest.raises(InputError, match="not prepared"):
+    with pytest.raises(InputError, match="not prepared") as refusal:
         faces_of("tfds:drawn_faces")
-    DrawnFaces(data_dir=tmp_path).download_and_prepare()
+    # TFDS read the variable when it was imported; the advice runs in a process of its own.
+    monkeypatch.setattr(tfds, "builder", partial(tfds.builder, data_dir=tmp_path))
+    exec(shlex.split(str(refusal.value).partition("Run: ")[2])[-1])
     with pytest.raises(InputError, match=r"data\.image_key.*photo"):
         faces_of("tfds:drawn_faces")
     faces = faces_of(
@@ -41,6 +53,7 @@ def test_a_tfds_set_is_a_source(tmp_path, monkeypatch):
     (test,) = np.flatnonzero(faces.rows["split"] == "test")
     assert faces.rows["label"][test] == "smiling"
     assert np.array_equal(faces.store.crops[test], face(2))
+    assert sorted(faces.rows["identity"]) == ["70", "70", "71"]
     assert sorted(faces.groups["kind"]) == ["amber", "amber", "slate"]
 
 

@@ -35,10 +35,10 @@ def _read_part(folder: Path, table: Path, split: str) -> pd.DataFrame:
     rows = read_table(table, [*_COLUMNS, "gender", "smile"]).rename(columns=_COLUMNS)
     # The archives unpack into folders of several names, so photos are found by name below the
     # table. Both parts may use one name: then the folder that is named for this part wins.
-    hints = ("trset", "train") if split == "train" else ("val",)
+    marks = ("trset", "train") if split == "train" else ("val",)
     found = sorted(
         (path.relative_to(folder) for path in find_images(table.parent)),
-        key=lambda path: any(hint in str(path.parent).lower() for hint in hints),
+        key=lambda path: any(mark in str(path.parent).lower() for mark in marks),
     )
     places = {path.name: path.as_posix() for path in found}
     rows["file"] = [places.get(name, name) for name in rows["file"]]

@@ -6,23 +6,26 @@ from typing import Any
 
 import pandas as pd
 
-from fairface_tf.data.readers.listing import SPLIT_NAMES, Listing
+from fairface_tf.data.readers.listing import Listing, split_name
+from fairface_tf.data.readers.own_table import find_people
 from fairface_tf.errors import InputError, suggestion
+from fairface_tf.tabular.roles import describes_people
 from fairface_tf.tabular.tables import column_key
 
 
-def read(name: str, image_key: str) -> Listing:
+def read(name: str, label: str | None, image_key: str) -> Listing:
     """Every scalar feature becomes a column; a nested one is named like `attributes/Smiling`."""
     import tensorflow_datasets as tfds
 
-    stay_local()
     try:
         # TFDS itself reads this variable only when it is first imported.
         builder = tfds.builder(name, data_dir=os.environ.get("TFDS_DATA_DIR"))
     except (tfds.core.registered.DatasetNotFoundError, ValueError) as error:
         raise InputError(f"TFDS has no set '{name}'. Is TFDS_DATA_DIR right?") from error
     if not builder.is_prepared():
-        raise InputError(f"The TFDS set '{name}' is not prepared. Run: tfds build {name}")
+        # Not `tfds build`, which needs Apache Beam.
+        code = f"import tensorflow_datasets as tfds; tfds.builder({name!r}).download_and_prepare()"
+        raise InputError(f"The TFDS set '{name}' is not prepared. Run: python -c \"{code}\"")
     features = _flatten(builder.info.features)
     pictures = [
         key for key, feature in features.items() if isinstance(feature, tfds.features.Image)
@@ -41,19 +44,15 @@ def read(name: str, image_key: str) -> Listing:
     for split in builder.info.splits:
         for example in map(_flatten, tfds.as_numpy(builder.as_dataset(split, decoders=decoders))):
             row = {column_key(key): _text(example[key], scalars[key]) for key in scalars}
-            known = split in SPLIT_NAMES
-            rows.append({"file": f"{name}#{len(rows)}", "split": split if known else "", **row})
+            rows.append({"file": f"{name}#{len(rows)}", "split": split_name(split), **row})
             encoded.append(example[image_key])
     table = pd.DataFrame(rows, dtype=str)
     credit = f"TensorFlow Datasets: {name}."
-    return Listing(table, Path(), demographic=["attributes/male"], pixels=encoded, credit=credit)
-
-
-def stay_local() -> None:
-    """TFDS would otherwise ask a Google bucket about every set, local ones included."""
-    import tensorflow_datasets as tfds
-
-    tfds.core.utils.gcs_utils._is_gcs_disabled = True
+    listing = Listing(table, Path(), label or "label", None, pixels=encoded, credit=credit)
+    # Published sets have dozens of attributes. Those about people are the groups.
+    listing.not_groups = [column for column in table if not describes_people(column)]
+    find_people(listing)
+    return listing
 
 
 def _flatten(nested: Any, prefix: str = "") -> dict[str, Any]:

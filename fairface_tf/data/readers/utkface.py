@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from fairface_tf.data.groups import age_band
 from fairface_tf.data.readers.listing import Listing, decoded
-from fairface_tf.faces.photo_files import find_images
 
 # A few published names lack a field. With one code left, nothing says which, so both are missing.
 _NAME = r"(?:^|/)(?P<years>\d{1,3})_(?:(?P<gender>\d?)_(?P<race>\d?)_|\d?_)\d{14,} ?\.?jpg[^/]*$"
@@ -13,17 +13,16 @@ _GENDERS = {"0": "male", "1": "female"}
 _RACES = {"0": "White", "1": "Black", "2": "Asian", "3": "Indian", "4": "other"}
 
 
-def read(folder: Path) -> Listing | None:
-    files = pd.Series(
-        [path.relative_to(folder).as_posix() for path in find_images(folder)], dtype=str
-    )
+def read(folder: Path, photos: list[str]) -> Listing | None:
+    """`photos` are the folder's, relative to it."""
+    files = pd.Series(photos, dtype=str)
     rows = files.str.lower().str.extract(_NAME).fillna("")
     named = rows["years"] != ""
     if not named.any() or named.mean() < 0.5:
         return None
     rows["file"] = files
     rows["gender"], rows["race"] = decoded(rows["gender"], _GENDERS), decoded(rows["race"], _RACES)
-    rows["age"] = [_age_band(int(years)) if years else "" for years in rows["years"]]
+    rows["age"] = [age_band(int(years)) if years else "" for years in rows["years"]]
     rows["reason"] = ["" if ok else "the name is not AGE_GENDER_RACE_STAMP" for ok in named]
     return Listing(
         rows,
@@ -33,7 +32,3 @@ def read(folder: Path) -> Listing | None:
         demographic=("race", "gender"),
         credit="UTKFace (Zhang, Song and Qi, CVPR 2017), for non-commercial research.",
     )
-
-
-def _age_band(years: int) -> str:
-    return "70+" if years >= 70 else f"{years // 10 * 10}-{years // 10 * 10 + 9}"
