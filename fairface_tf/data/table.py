@@ -186,7 +186,8 @@ def _groups(
         return GroupColumns(_named_groups(listed, named), list(named))
     if listing.groups is None:
         others = listed.columns.difference([*RESERVED, *listing.not_groups, label], sort=False)
-        return default_groups(listed[others], classes)
+        # A row without a photo, such as one of units, must not add values.
+        return default_groups(listed[others].mask(listed["file"] == "", "", axis=0), classes)
     own = [name for name in listing.groups if column_key(name) != label]
     balanced = [name for name in own if name not in listing.reported_only]
     return GroupColumns(_named_groups(listed, own), balanced)

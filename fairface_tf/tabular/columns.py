@@ -65,9 +65,13 @@ def to_flags(column: pd.Series) -> pd.Series | None:
 
 def value_key(value: str) -> str:
     """The form in which cells are compared: 'East  Asian' is 'east asian' and '1.0' is '1'."""
-    text = " ".join(unicodedata.normalize("NFC", value).casefold().split())
+    text = " ".join(unicodedata.normalize("NFKC", value).casefold().split())
     text = text.replace("\N{MINUS SIGN}", "-")
-    whole = re.fullmatch(r"\+?(-?\d+)([.,]0{1,2}|\.0{4,}(e\+00)?)?", text)
+    if text in ("(1)", "1-"):  # How accounting formats show the -1 of a -1/1 column.
+        return "-1"
+    if text.endswith(".") and text[:-1].isalpha():
+        return text[:-1]
+    whole = re.fullmatch(r"\+?(-?\d+)([.,]0{1,2}|\.0{4,}|(\.0+)?e\+00)?", text)
     return whole[1] if whole else text
 
 

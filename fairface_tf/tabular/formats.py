@@ -1,4 +1,7 @@
-"""Turns workbooks, Parquet and JSON Lines into cells of text, each through its library."""
+"""Turns workbooks, Parquet and JSON Lines into cells of text, each through its library.
+
+The libraries are imported where they are used, so that a plain CSV does not wait for them.
+"""
 
 import csv
 import io
@@ -6,12 +9,7 @@ import json
 from datetime import datetime, time
 from pathlib import Path
 
-import charset_normalizer
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from fairface_tf.errors import InputError
 
@@ -23,6 +21,8 @@ TABLE_SUFFIXES = (".csv", ".tsv", *WORKBOOKS, *PARQUET, *JSON_LINES)
 
 def excel_text(path: Path) -> str:
     """The text of a file in UTF-16 or Windows-1252, which Excel writes unless asked for UTF-8."""
+    import charset_normalizer
+
     # Left to choose among all code pages, the library takes most Western names for another one.
     best = charset_normalizer.from_path(path, cp_isolation=["utf_16", "cp1252"]).best()
     if best is None:
@@ -36,6 +36,8 @@ def not_text(path: Path) -> InputError:
 
 def sheets(path: Path) -> dict[str, str]:
     """Each visible sheet that holds anything, as comma-separated text with a line per row."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
@@ -59,6 +61,10 @@ def sheets(path: Path) -> dict[str, str]:
 
 def parquet_columns(path: Path) -> pd.DataFrame:
     """Every column of single values as text. Lists, images and pandas's own index are left out."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    import pyarrow.parquet as pq
+
     try:
         with path.open("rb") as file:
             table = pq.ParquetFile(file).read()

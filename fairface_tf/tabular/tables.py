@@ -27,7 +27,7 @@ from fairface_tf.tabular.delimited import (
 
 FIGURE = re.compile(r"[-+\d.,% ]*|#\S+")
 SUMMARY = re.compile(
-    r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|count|average|avg|mean)( [\w ]+)?:?[\d ]*"
+    r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|count|average|avg|mean)( [\w ]+)?:?[\d ]*|```"
 )
 
 
@@ -70,10 +70,11 @@ def read_table(
 
 
 def read_headless(path: Path, names: Sequence[str]) -> pd.DataFrame:
-    """A publisher's comma-separated file that has no header, as `read_table` would give it."""
-    with io.StringIO(read_text(path), newline="") as file:
-        table = pd.concat(chunks(path, file, Header(",", 0, list(names))))
-    return table[(table != "").any(axis=1)].set_axis(list(names), axis=1)
+    """A publisher's CSV that has no header, as `read_table` would give it."""
+    text = read_text(path)
+    header = Header(max(DELIMITERS, key=text.count), 0, list(names))
+    table = pd.concat(chunks(path, io.StringIO(text, newline=""), header))
+    return _without_totals(table[(table != "").any(axis=1)].set_axis(list(names), axis=1))
 
 
 def read_text(path: Path) -> str:
@@ -112,6 +113,8 @@ def _cells(path: Path, named: Callable[[list[str]], int], wanted: list[str]) -> 
     if suffix in (*formats.PARQUET, *formats.JSON_LINES):
         read = formats.parquet_columns if suffix in formats.PARQUET else formats.json_lines
         table = read(path)
+        if table.columns.empty:
+            raise InputError(f"{path} is empty.")
         return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="line"))
 
     def parse(file: TextIO, delimiters: str = DELIMITERS) -> pd.DataFrame:

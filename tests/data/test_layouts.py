@@ -25,7 +25,7 @@ def tree(folder, pattern, classes=("cat", "dog"), others=PEOPLE):
     "pattern",
     ["{c}", "archive/{c}", "a/b/{c}", "{c}/images", "{c}/{c}", "train/train/{c}", "x/train/y/{c}"],
 )
-@pytest.mark.parametrize("classes", [("cat", "dog"), ("0", "1", "2"), ("class1", "class2")])
+@pytest.mark.parametrize("classes", [("cat", "dog"), ("0", "1", "2"), ("fake", "original")])
 def test_folders_that_only_wrap_are_passed_through(tmp_path, pattern, classes):
     tree(tmp_path, pattern, classes)
     write(tmp_path / "README.txt", "See photo_0_0.png.")

@@ -66,8 +66,9 @@ def test_typed_formats_become_text(tmp_path, suffix):
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet", "jsonl"])
-def test_a_damaged_file_is_named(tmp_path, suffix):
-    (tmp_path / f"t.{suffix}").write_text("label\n1\n")
+@pytest.mark.parametrize("text", ["label\n1\n", ""])
+def test_a_damaged_file_is_named(tmp_path, suffix, text):
+    (tmp_path / f"t.{suffix}").write_text(text)
     with pytest.raises(InputError, match=rf"t\.{suffix}"):
         read_table(tmp_path / f"t.{suffix}")
 

@@ -30,6 +30,8 @@ def test_a_missing_cell_is_no_class(cell):
         (pd.Series(["b", None, "a"], dtype="category"), ["b", None, "a"]),
         (np.array([0.0, np.nan, 1.0]), ["0", None, "1"]),
         (np.array([b"a", b"b"]), ["a", "b"]),
+        (["0E+00", "\uff10", "1", "Yes."], ["0", "0", "1", "1"]),
+        (["(1)", "-1", "1-", "1"], ["-1", "-1", "-1", "1"]),
         ([], []),
     ],
 )

@@ -58,6 +58,8 @@ def _by_image(path: Path) -> dict[str, str]:
         if path.suffix == ".csv"
         else words_table(path, read_words(path), ["image_id", "value"])
     )
+    if table.empty or len(table.columns) < 2:
+        raise InputError(f"{path} should hold each image's name and its value.")
     return dict(
         zip(
             table["image_id"].map(value_key), table.drop(columns="image_id").iloc[:, 0], strict=True

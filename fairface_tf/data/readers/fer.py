@@ -33,7 +33,7 @@ def read(folder: Path) -> Listing | None:
     rows = pd.DataFrame(
         {
             "file": [f"{name}#{number}" for number in range(len(table))],
-            "split": _splits(table),
+            "split": table["usage"],
             "emotion": decoded(
                 table["emotion"], dict(zip("0123456", _FER2013_CLASSES, strict=True))
             ),
@@ -43,7 +43,7 @@ def read(folder: Path) -> Listing | None:
     listing = _listing(rows, folder)
     listing.pixels = pixels
     if (folder / VOTES).is_file():
-        _add_votes(listing, _read_votes(folder / VOTES, rows["split"], name))
+        _add_votes(listing, _read_votes(folder / VOTES, _splits(table), name))
     return listing
 
 
@@ -69,8 +69,9 @@ def _listing(rows: pd.DataFrame, folder: Path) -> Listing:
     )
 
 
-def _splits(table: pd.DataFrame) -> pd.Series:
-    return table["usage"].map({cell: split_name(cell) for cell in table["usage"].unique()})
+def _splits(table: pd.DataFrame) -> list[str]:
+    names = {cell: split_name(cell) for cell in table["usage"].unique()}
+    return table["usage"].map(names).tolist()
 
 
 def _picture(text: str) -> np.ndarray:
@@ -89,12 +90,12 @@ def _problem(picture: np.ndarray) -> str:
     return "blank image" if picture.min() == picture.max() else ""
 
 
-def _read_votes(path: Path, splits: pd.Series, pixels: str) -> pd.DataFrame:
+def _read_votes(path: Path, splits: list[str], pixels: str) -> pd.DataFrame:
     # The two files are joined by position: the number in FER+'s image names drifts from the row.
     table = read_table(path, _BALLOT)
     if len(table) != len(splits):
         raise InputError(f"{path} has {len(table)} rows but {pixels} has {len(splits)}.")
-    if "usage" in table and _splits(table).tolist() != splits.tolist():
+    if "usage" in table and _splits(table) != splits:
         raise InputError(
             f"{path} and {pixels} are joined row by row, but one has been sorted or edited. "
             "Use both as they were published."

@@ -18,9 +18,13 @@ _EXPRESSION = re.compile(
 )
 # Names that say where photos are kept, not what they show.
 _STORAGE = re.compile(
-    r"(batch|part|shard|chunk|fold|folder|dir|session|day|camera|cam|video|clip|take|subset"
-    r"|image|img|photo|picture|pic|file|frame|crop|thumb|thumbnail|original|data|dataset"
-    r"|archive|download|upload|export|backup|new|copy|raw|cropped|aligned|dcim|of|all|my|v)(e?s)?"
+    r"(batch|shard|chunk|folder|dir|subset|image|img|file|thumb|thumbnail|data|dataset|archive"
+    r"|download|upload|export|backup|dcim)(e?s)?|photos|pictures"
+)
+# These may also be a class, as `original` is beside `fake`.
+_PERHAPS_STORAGE = re.compile(
+    r"(part|set|fold|session|day|camera|cam|video|clip|take|photo|picture|pic|frame|crop|original"
+    r"|new|copy|raw|cropped|aligned|of|all|my|v)s?"
 )
 _FEWEST_PEOPLE = 3  # With fewer there is none each for training, validation and test.
 
@@ -112,15 +116,18 @@ def _class_level(root: Path, levels: list[pd.Series]) -> int:
 
 
 def _is_storage(names: list[str], depth: int) -> bool:
-    def stores(name: str) -> bool:
+    """Whether any of a level's folders plainly only stores photos, or all of them may."""
+    perhaps = 0
+    for name in names:
+        # Dates, and numbered takes below a person. `0` and `1` are classes.
+        if re.match(r"(19|20)\d\d[-_.]?\d\d", name) or (depth and re.fullmatch(r"0\d+", name)):
+            return True
         text = [word for word in words(name) if not word.isdigit()]
-        if not text:  # Dates, and numbered takes below a person. `0` and `1` are classes.
-            return bool(
-                re.match(r"(19|20)\d\d[-_.]?\d\d", name) or (depth and re.match(r"0\d", name))
-            )
-        return all(map(_STORAGE.fullmatch, text))
-
-    return any(map(stores, names))
+        rest = [word for word in text if not _PERHAPS_STORAGE.fullmatch(word)]
+        if rest and all(map(_STORAGE.fullmatch, rest)):
+            return True
+        perhaps += bool(text) and not rest
+    return perhaps == len(names)
 
 
 def _is_people(names: list[str]) -> bool:
