@@ -6,17 +6,32 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
+from pillow_heif import register_heif_opener
 
 from fairface_tf.errors import InputError
 
 MAX_PIXELS = 120_000_000
 MAX_BYTES = 200_000_000
 THUMBNAIL_SIDE = 24
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
+_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF", "HEIF")
+# What undoes each EXIF orientation.
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+register_heif_opener()
 
 # Pillow warns from 89 megapixels; MAX_PIXELS is the limit that holds here.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+# It also warns of each fault in a photo's tags, without naming the file.
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
 
 
 def file_problem(path: Path) -> str:
@@ -43,16 +58,28 @@ def decode(file: Path | bytes) -> np.ndarray:
         ) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            ImageOps.exif_transpose(image, in_place=True)
-            return np.asarray(_to_rgb(image))
+            # Loading applies a TIFF's or HEIC's own rotation, and clears the tag.
+            image.load()
+            return np.asarray(_to_rgb(_upright(image)))
     except Image.DecompressionBombError as error:
         raise InputError(too_large) from error
     except Image.UnidentifiedImageError as error:
         raise InputError(f"not an image in a known format ({', '.join(_FORMATS)})") from error
     except PermissionError as error:
         raise InputError("no permission") from error
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+    except MemoryError:
+        raise  # No fault of the file's, so it must not be recorded as one.
+    except Exception as error:  # What decoders raise on damaged files shares no narrower base.
         raise InputError("truncated or damaged image") from error
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    # ImageOps.exif_transpose also writes the tags back, and fails on any of the wrong type.
+    try:
+        method = _UPRIGHT[int(image.getexif()[ExifTags.Base.Orientation])]
+    except Exception:  # No tag, or none that can be read: the pixels are still good.
+        return image
+    return image.transpose(method)
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:

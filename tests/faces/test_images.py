@@ -1,3 +1,4 @@
+import contextlib
 import io
 import os
 import resource
@@ -36,6 +37,7 @@ def difference(path, expected):
         ("cmyk.jpg", CLEAN.convert("CMYK"), {"quality": 95}, CLEAN, 3),
         ("progressive.JPG", CLEAN, {"progressive": True, "quality": 95}, CLEAN, 3),
         ("really a png.jpg", CLEAN, {"format": "PNG"}, CLEAN, 0),
+        ("phone.HEIC", CLEAN, {"quality": 95}, CLEAN, 3),
         ("Zoë à l'été.bmp", CLEAN, {}, CLEAN, 0),
     ],
 )
@@ -45,15 +47,64 @@ def test_ordinary_files_give_the_clean_picture(tmp_path, name, image, options, e
     assert difference(tmp_path / name, expected) <= tolerance
 
 
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif", "avif", "heic"])
 @pytest.mark.parametrize(
     ("orientation", "stored"),
-    [(2, "FLIP_LEFT_RIGHT"), (3, "ROTATE_180"), (6, "ROTATE_90"), (8, "ROTATE_270")],
+    [
+        (2, "FLIP_LEFT_RIGHT"),
+        (3, "ROTATE_180"),
+        (4, "FLIP_TOP_BOTTOM"),
+        (5, "TRANSPOSE"),
+        (6, "ROTATE_90"),
+        (7, "TRANSVERSE"),
+        (8, "ROTATE_270"),
+    ],
 )
-def test_exif_rotation_is_undone(tmp_path, orientation, stored):
+def test_exif_rotation_is_undone_once(tmp_path, orientation, stored, suffix):
     exif = Image.Exif()
     exif[0x0112] = orientation
-    CLEAN.transpose(Image.Transpose[stored]).save(tmp_path / "a.jpg", exif=exif, quality=95)
-    assert difference(tmp_path / "a.jpg", CLEAN) < 3
+    path, options = tmp_path / f"a.{suffix}", {} if suffix == "tif" else {"quality": 95}
+    CLEAN.transpose(Image.Transpose[stored]).save(path, exif=exif.tobytes(), **options)
+    assert difference(path, CLEAN) < 3
+
+
+def exif_block(*entries, count=None):
+    """Each entry is a tag, a type, a count and four bytes."""
+    listed = b"".join(struct.pack("<HHI4s", *entry) for entry in entries)
+    return b"Exif\0\0II*\0" + struct.pack("<IH", 8, count or len(entries)) + listed + bytes(4)
+
+
+TURNED = (274, 3, 1, b"\6")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL.TiffImagePlugin")  # As outside tests.
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+@pytest.mark.parametrize(
+    ("exif", "angle"),
+    [
+        pytest.param(exif_block(TURNED, (282, 2, 3, b"72")), 90, id="resolution as text"),
+        pytest.param(exif_block(TURNED, (34665, 4, 1, b"\xff" * 4)), 90, id="stray pointer"),
+        pytest.param(exif_block(TURNED, count=9), 0, id="cut short, so no tag is read"),
+        pytest.param(exif_block((274, 2, 2, b"6")), 90, id="orientation as text"),
+        pytest.param(exif_block((274, 3, 2, b"\6\0\6")), 90, id="orientation twice"),
+        pytest.param(exif_block((274, 3, 1, b"\x63")), 0, id="no such orientation"),
+        pytest.param(b"Exif\0\0nonsense", 0, id="no tags at all"),
+    ],
+)
+def test_broken_exif_still_gives_the_upright_photo(tmp_path, suffix, exif, angle):
+    CLEAN.rotate(angle, expand=True).save(tmp_path / f"a.{suffix}", exif=exif, quality=95)
+    assert difference(tmp_path / f"a.{suffix}", CLEAN) < 3
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "AVIF", "HEIF"])
+def test_a_damaged_file_gives_pixels_or_a_reason(kind):
+    whole, rng = io.BytesIO(), np.random.default_rng(0)
+    CLEAN.save(whole, kind, exif=exif_block(TURNED))
+    for _ in range(40):
+        damaged = np.frombuffer(whole.getvalue(), np.uint8).copy()
+        damaged[rng.integers(0, 400, 3)] = rng.integers(0, 256, 3)
+        with contextlib.suppress(InputError):
+            assert images.decode(damaged.tobytes()).shape[2] == 3
 
 
 def test_what_lies_under_transparent_pixels_does_not_show(tmp_path):
@@ -68,7 +119,7 @@ def test_hidden_files_and_mac_folders_are_passed_over(tmp_path):
     assert list(find_images(tmp_path)) == [tmp_path / "a/1.png"]
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "HEIF"])
 def test_a_cut_file_is_never_taken_for_a_whole_one(kind):
     whole = io.BytesIO()
     CLEAN.save(whole, kind)
@@ -89,7 +140,8 @@ def test_limits_are_enforced_without_reading_the_pixels(tmp_path):
     with (tmp_path / "long.png").open("wb") as file:
         file.truncate(2 * 10**9)
     code = (
-        "import pathlib, sys\nfrom fairface_tf.data import images\n"
+        "import pathlib, sys\nfrom fairface_tf.faces import images\n"
+        "from fairface_tf.faces.photo_files import find_images\n"
         "for path in find_images(pathlib.Path(sys.argv[1])):\n"
         "    try: images.decode(path)\n"
         "    except ValueError as error: print(error)"
