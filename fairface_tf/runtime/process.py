@@ -48,6 +48,7 @@ def follow_parent(parent: int) -> None:
 class _QuietImport:
     """Hides the banner that TensorFlow's C++ prints before it has read its own log level.
 
+    It comes whenever oneDNN is on, and no environment variable stops it.
     It is an import hook because steps import TensorFlow late, if at all. Errors still raise.
     """
 
