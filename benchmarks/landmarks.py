@@ -9,6 +9,7 @@ from scipy.stats import binomtest
 from fairface_tf.data.readers import read_source
 from fairface_tf.data.readers.mtfl import LANDMARK_COLUMNS
 from fairface_tf.faces.detection import Detector
+from fairface_tf.faces.eyes import refine_eyes
 from fairface_tf.faces.images import decode
 from fairface_tf.runtime.pool import in_parallel
 
@@ -25,7 +26,8 @@ def eye_errors(step: int = 1) -> dict[str, np.ndarray]:
     def locate(file: str) -> np.ndarray:
         photo = decode(listing.root / file.replace("\\", "/"))
         if faces := detector.find(photo):
-            return np.stack([faces[0].landmarks, detector.refine(photo, faces[0])])
+            refined = refine_eyes(photo, detector.close_up(photo, faces[0]).landmarks)
+            return np.stack([faces[0].landmarks, refined])
         return np.full((2, 5, 2), np.inf)
 
     found = np.stack(list(in_parallel(locate, list(rows["file"]))), axis=1)

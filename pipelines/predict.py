@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from fairface_tf.errors import InputError
     from fairface_tf.reports.console import print_line
-    from fairface_tf.serving.predict import predict_photos
+    from fairface_tf.serving.predict import NO_FACE, OK, predict_photos
     from fairface_tf.storage.folders import refuse_run
     from fairface_tf.tabular.tables import write_table
     from fairface_tf.workflows.run_folder import PREDICTIONS, REJECTED
@@ -30,8 +30,11 @@ def run(args: argparse.Namespace) -> int:
         refuse_run(args.out.parent)
     table = predict_photos(args.export, args.inputs, args.batch_size, args.annotated)
     write_table(args.out, table)
+    if not table["status"].isin([OK, NO_FACE]).any():
+        file, status = table.iloc[0][["file", "status"]]
+        raise InputError(f"No file is usable. {file}: {status}. {args.out} has each file's reason.")
     for status, files in table.groupby("status")["file"]:
-        print_line(f"{len(files):,} {status}" + ("" if status == "ok" else f" ({files.iloc[0]})"))
+        print_line(f"{len(files):,} {status}" + ("" if status == OK else f" ({files.iloc[0]})"))
     print_line(f"Predictions: {args.out}")
     return 0
 

@@ -1,13 +1,15 @@
 """From a photo to the upright crops that models see. Training and prediction both come here."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fairface_tf.faces import geometry, images
 from fairface_tf.faces.detection import Detection, Detector, overlap
+from fairface_tf.faces.eyes import refine_eyes
+from fairface_tf.faces.turning import View, upright_view
 
 # Raise this whenever a photo may give another crop, so that cached crops are made again.
 CROP_VERSION = 2
@@ -27,8 +29,8 @@ class CropSettings:
 
 @dataclass(frozen=True)
 class Crop:
-    pixels: np.ndarray
-    box: np.ndarray
+    pixels: np.ndarray  # (size, size, 1 or 3) uint8
+    box: np.ndarray  # x, y, width and height, inside the photo as it was given
     found: str
 
 
@@ -39,30 +41,43 @@ class Cropper:
         self.detector = None if settings.aligned and not framing else Detector()
 
     def subject(self, photo: np.ndarray, box: np.ndarray | None = None) -> Crop:
-        """The face that a label describes: the one in the given box, else the most prominent."""
-        faces = self.detector.find(photo) if self.detector else []
+        """The face that a label describes: the one in the given box, else the most prominent.
+
+        `photo` is (height, width, 3) uint8, any way up. `box` is x, y, width and height in it.
+        """
+        return self.subject_in(upright_view(photo, self.detector), box)
+
+    def subject_in(self, view: View, box: np.ndarray | None = None) -> Crop:
+        """As `subject`, for a photo whose turn is settled."""
+        faces = view.faces
         if box is not None:
+            box = view.box_as_turned(box)
             faces = [face for face in faces if overlap(face.box, box) > 0.5]
             centre = box[:2] + box[2:] / 2
             faces.sort(key=lambda face: float(np.linalg.norm(face.landmarks.mean(0) - centre)))
-        return self._aligned(photo, faces[0]) if faces else self._as_given(photo, box)
+        return self._aligned(view, faces[0]) if faces else self._as_given(view, box)
 
     def everyone(self, photo: np.ndarray) -> list[Crop]:
-        """Every face, starting with the crop that `subject` gives."""
-        if self.framing and max(photo.shape[:2]) <= max(self.framing["side"], self.settings.size):
-            return [replace(self._as_given(photo, None), found=ALIGNED)]
-        faces = self.detector.find(photo) if self.detector else []
-        return [self._aligned(photo, face) for face in faces] or [self._as_given(photo, None)]
+        """Every face, starting with the crop that `subject` gives; none if there is no face.
 
-    def _aligned(self, photo: np.ndarray, face: Detection) -> Crop:
-        assert self.detector
+        An image that is taken for a ready crop counts as one face.
+        """
+        largest_crop = max(self.framing["side"], self.settings.size) if self.framing else 0
+        if not self.detector or max(photo.shape[:2]) <= largest_crop:
+            return [self._as_given(View(photo, 0, None), None)]
+        view = upright_view(photo, self.detector)
+        return [self._aligned(view, face) for face in view.faces]
+
+    def _aligned(self, view: View, face: Detection) -> Crop:
         size, framing = self.settings.size, self.framing
         side, places = (framing["side"], framing["landmarks"]) if framing else (size, LANDMARKS)
-        matrix = geometry.similarity(self.detector.refine(photo, face), np.multiply(places, side))
-        pixels = images.resize(geometry.warp(photo, matrix, side), size, self.settings.grey)
-        return Crop(pixels, face.box, DETECTED)
+        landmarks = refine_eyes(view.photo, view.close_up(face).landmarks)
+        matrix = geometry.similarity(landmarks, np.multiply(places, side))
+        pixels = images.resize(geometry.warp(view.photo, matrix, side), size, self.settings.grey)
+        return Crop(pixels, view.box_as_given(face.box), DETECTED)
 
-    def _as_given(self, photo: np.ndarray, box: np.ndarray | None) -> Crop:
+    def _as_given(self, view: View, box: np.ndarray | None) -> Crop:
+        photo = view.photo
         found, region = WHOLE_IMAGE, photo
         if box is not None:
             (left, top), (right, bottom) = np.array([box[:2], box[:2] + box[2:]], int).clip(0)
@@ -71,4 +86,4 @@ class Cropper:
         if box is None or found == WHOLE_IMAGE:
             box = np.array([0, 0, *photo.shape[1::-1]])
         pixels = images.resize(region, self.settings.size, self.settings.grey)
-        return Crop(pixels, box, found if self.detector else ALIGNED)
+        return Crop(pixels, view.box_as_given(box), found if view.detector else ALIGNED)

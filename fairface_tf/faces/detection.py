@@ -1,7 +1,7 @@
 """Finding faces and their five landmarks with OpenCV's YuNet."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -9,7 +9,6 @@ import numpy as np
 
 from fairface_tf.errors import InputError
 from fairface_tf.faces import geometry
-from fairface_tf.faces.eyes import refine_eyes
 from fairface_tf.storage.locations import models_folder
 
 WEIGHTS = "face_detection_yunet_2023mar.onnx"
@@ -19,16 +18,29 @@ _REVISION = "3cc26e7f1014a5ee5d74a42acee58bafc9d0a310"
 # (canvas side, share of it that the photo fills, least confidence). YuNet misses a face that fills
 # the frame, hence the margin. Finer canvases offer more chances of a false face, so ask for more.
 _COARSE, _RETRY = (160, 0.75, 0.6), (320, 0.75, 0.7)
-_FINER = {320: (640, 0.95, 0.8), 1280: (1920, 0.98, 0.8)}  # for photos longer than the key
+SMALL_PHOTO = 320
+_FINER = {SMALL_PHOTO: (640, 0.95, 0.8), 1280: (1920, 0.98, 0.8)}  # for photos longer than the key
 _CLOSE_UP = 96
+_NEAR = _CLOSE_UP / 6
 _CLOSE_UP_TEMPLATE = geometry.template(26, (48, 48))
 _per_thread = threading.local()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Detection:
     box: np.ndarray  # x, y, width, height
     landmarks: np.ndarray  # (5, 2), in the order of geometry.template
+    score: float
+
+
+@dataclass(frozen=True)
+class CloseUp:
+    """A second look at a face. YuNet's landmarks are noisy and lean to one side."""
+
+    pixels: np.ndarray
+    score: float  # YuNet's on `pixels`, averaged with their mirror image's; 0 for no face
+    landmarks: np.ndarray  # in the photo, averaged over all three looks
+    confidence: float  # that this is an upright face: about 0.9 for a clear one
 
 
 def detector_weights() -> Path:
@@ -59,13 +71,23 @@ class Detector:
     def __init__(self) -> None:
         self.weights = detector_weights()
 
-    def find(self, photo: np.ndarray) -> list[Detection]:
-        """Every face, the photo's subject (large and central) first."""
+    def find(self, photo: np.ndarray, retry: bool = True) -> list[Detection]:
+        """Every face, the photo's subject (large and central) first.
+
+        With `retry`, a photo that shows none is scanned once more, on a slower canvas.
+        """
         passes = [_COARSE, *(fine for side, fine in _FINER.items() if max(photo.shape) > side)]
         candidates = [face for canvas in passes for face in self._scan(photo, *canvas)]
+        if retry and not candidates:
+            candidates = self._scan(photo, *_RETRY)
         faces: list[Detection] = []
-        for face in candidates or self._scan(photo, *_RETRY):
-            if all(overlap(face.box, kept.box) < 0.5 for kept in faces):
+        for face in candidates:
+            for place, kept in enumerate(faces):
+                if overlap(face.box, kept.box) >= 0.5:
+                    # A small face scores low on the coarse canvas, however clear it is.
+                    faces[place] = replace(kept, score=max(kept.score, face.score))
+                    break
+            else:
                 faces.append(face)
         extent = np.array(photo.shape[1::-1])
 
@@ -75,23 +97,35 @@ class Detector:
 
         return sorted(faces, key=prominence, reverse=True)
 
-    def refine(self, photo: np.ndarray, face: Detection) -> np.ndarray:
-        """Better landmarks. YuNet's are noisy and lean to one side: look again, both ways round."""
+    def close_up(self, photo: np.ndarray, face: Detection) -> CloseUp:
+        """Looks at one of the photo's faces again, at a fixed size and both ways round."""
         matrix = geometry.similarity(face.landmarks, _CLOSE_UP_TEMPLATE)
-        close_up = geometry.warp(photo, matrix, _CLOSE_UP)
+        pixels = geometry.warp(photo, matrix, _CLOSE_UP)
         first = geometry.apply(matrix, face.landmarks)
-        again, mirrored = (
-            self._nearest_landmarks(view, first) for view in (close_up, close_up[:, ::-1])
-        )
-        if again is None or mirrored is None:
-            return refine_eyes(photo, face.landmarks)
-        mirrored = mirrored[geometry.MIRRORED] * [-1, 1] + [_CLOSE_UP - 1, 0]
-        return refine_eyes(photo, geometry.undo(matrix, (first + again + 2 * mirrored) / 4))
+        again, score = self._nearest(pixels, first)
+        mirrored, mirrored_score = self._nearest(pixels[:, ::-1], first)
+        score = (score + mirrored_score) / 2
+        landmarks, disagreement = face.landmarks, _NEAR
+        if again is not None and mirrored is not None:
+            mirrored = mirrored[geometry.MIRRORED] * [-1, 1] + [_CLOSE_UP - 1, 0]
+            landmarks = geometry.undo(matrix, (first + again + 2 * mirrored) / 4)
+            disagreement = float(np.linalg.norm(again - mirrored, axis=1).mean())
+        # An upside-down face scores a little lower, and its landmarks move from look to look.
+        confidence = 0.75 * face.score + 0.25 * score - 0.003 * disagreement
+        return CloseUp(pixels, score, landmarks, confidence)
 
-    def _nearest_landmarks(self, close_up: np.ndarray, near: np.ndarray) -> np.ndarray | None:
-        found = self._run(close_up)[:, 4:14].reshape(-1, 5, 2)
+    def best_score(self, canvas: np.ndarray) -> float:
+        """Of any face in a square picture whose side is a multiple of 32; 0 for none."""
+        return float(self._run(canvas)[:, 14].max(initial=0))
+
+    def _nearest(self, pixels: np.ndarray, near: np.ndarray) -> tuple[np.ndarray | None, float]:
+        """The landmarks and score of the face that lies at `near` in a close-up."""
+        rows = self._run(pixels)
+        found = rows[:, 4:14].reshape(-1, 5, 2)
         distances = np.linalg.norm(found.mean(axis=1) - near.mean(axis=0), axis=1)
-        return found[distances.argmin()] if (distances < _CLOSE_UP / 6).any() else None
+        if not (distances < _NEAR).any():
+            return None, 0.0
+        return found[distances.argmin()], float(rows[distances.argmin(), 14])
 
     def _scan(self, photo: np.ndarray, side: int, fill: float, least: float) -> list[Detection]:
         extent = np.array(photo.shape[1::-1])
@@ -106,6 +140,7 @@ class Detector:
             Detection(
                 np.concatenate([(row[:2] - (left, top)) * scale, row[2:4] * scale]),
                 (row[4:14].reshape(5, 2) - (left, top)) * scale,
+                float(row[14]),
             )
             for row in self._run(canvas)
             if row[14] >= least

@@ -1,4 +1,4 @@
-"""Similarity transforms between a photo and an upright face."""
+"""Similarity transforms between a photo and an upright face, and boxes within a photo."""
 
 import cv2
 import numpy as np
@@ -40,3 +40,19 @@ def warp(photo: np.ndarray, matrix: np.ndarray, size: int) -> np.ndarray:
     fine[:, 2] += (steps - 1) / 2
     square = cv2.warpAffine(photo, fine, (size * steps,) * 2, borderMode=cv2.BORDER_REPLICATE)
     return square if steps == 1 else cv2.resize(square, (size, size), interpolation=cv2.INTER_AREA)
+
+
+def turn_box(box: np.ndarray, shape: tuple[int, ...], turns: int) -> np.ndarray:
+    """Where a box (x, y, width, height) lies after `np.rot90(photo, turns)`, given its `shape`."""
+    (x, y, across, down), (height, width) = box, shape[:2]
+    for _ in range(turns % 4):
+        x, y, across, down = y, width - x - across, down, across
+        height, width = width, height
+    return np.array([x, y, across, down])
+
+
+def clip_box(box: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The part of a box that lies inside a photo of this `shape`, in whole pixels."""
+    corner, sides = box.round().reshape(2, 2)
+    start, end = np.clip([corner, corner + sides], 0, shape[1::-1]).astype(int)
+    return np.concatenate([start, end - start])

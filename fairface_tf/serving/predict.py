@@ -1,4 +1,4 @@
-"""Predictions for raw photos from an export: a row per face, and one for each unusable file."""
+"""Predictions for raw photos from an export: a row per face, and one per file without any."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -12,15 +12,16 @@ import pandas as pd
 from fairface_tf.data.readers.listing import BOX
 from fairface_tf.errors import InputError
 from fairface_tf.faces import images
-from fairface_tf.faces.alignment import MISSES, Crop, Cropper, CropSettings
+from fairface_tf.faces.alignment import Crop, Cropper, CropSettings
 from fairface_tf.faces.photo_files import find_images
+from fairface_tf.runtime.batches import at_least_two
 from fairface_tf.runtime.pool import in_parallel
 from fairface_tf.runtime.progress import track
 from fairface_tf.serving.annotate import annotate
 from fairface_tf.serving.manifest import read_manifest
 from fairface_tf.storage.folders import make_folder
 
-OK, NO_FACE = "ok", "no face found: whole image used"
+OK, NO_FACE = "ok", "no face found"
 
 
 def predict_photos(
@@ -31,6 +32,8 @@ def predict_photos(
 ) -> pd.DataFrame:
     """`inputs` are image files or folders of them. A photo's most prominent face comes first.
 
+    The columns are `file`, `status`, `prediction`, `p_<class>` and the box. A file that is unusable
+    or shows no face has a row with the first two alone.
     The folder `annotated` gets a copy of each photo with its boxes and predictions.
     """
     manifest = read_manifest(Path(export))
@@ -51,14 +54,14 @@ def predict_photos(
     model = tf.saved_model.load(str(export))
     columns = [f"p_{name}" for name in manifest["classes"]]
     rows, faces = [], _faces(files, cropper)
-    while batch := list(islice(faces, batch_size)):
+    while batch := list(islice(faces, max(batch_size, 2))):
         rows += [row for row, _ in batch]
         if cropped := [(row, crop) for row, crop in batch if crop]:
-            pixels = tf.constant(np.stack([crop.pixels for _, crop in cropped]))
+            pixels = tf.constant(at_least_two(np.stack([crop.pixels for _, crop in cropped])))
             outputs = model.signatures["pixels"](images=pixels)["probabilities"].numpy()
-            for (row, crop), shares in zip(cropped, outputs, strict=True):
+            for (row, crop), shares in zip(cropped, outputs[: len(cropped)], strict=True):
                 row["prediction"] = manifest["classes"][shares.argmax()]
-                row |= dict(zip([*columns, *BOX], [*shares, *crop.box.round()], strict=True))
+                row |= dict(zip([*columns, *BOX], [*shares, *crop.box], strict=True))
     table = pd.DataFrame(rows, columns=["photo", "file", "status", "prediction", *columns, *BOX])
     table = table.astype(dict.fromkeys(BOX, "Int64"))
     if annotated:
@@ -84,7 +87,7 @@ def _faces(files: list[Path], cropper: Cropper) -> Iterator[tuple[dict[str, Any]
             found = cropper.everyone(images.decode(file))
         except InputError as error:
             return [(str(error), None)]
-        return [(NO_FACE if crop.found in MISSES else OK, crop) for crop in found]
+        return [(OK, crop) for crop in found] or [(NO_FACE, None)]
 
     results = track(in_parallel(crops, files), "Predicting", len(files))
     for number, (file, faces) in enumerate(zip(files, results, strict=True)):

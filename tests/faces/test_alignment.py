@@ -7,6 +7,7 @@ from benchmarks.landmarks import eye_errors
 from fairface_tf.errors import InputError
 from fairface_tf.faces import geometry, images
 from fairface_tf.faces.alignment import LANDMARKS, Cropper, CropSettings
+from fairface_tf.faces.eyes import refine_eyes
 from tests.making import faces_of
 
 
@@ -34,6 +35,26 @@ def test_a_similarity_is_recovered_exactly():
     assert geometry.undo(matrix, moved) == pytest.approx(points)
 
 
+@pytest.mark.parametrize("turns", range(-1, 4))
+def test_a_box_turns_with_its_photo(turns):
+    photo = np.zeros((20, 30))
+    photo[2:7, 10:21] = 1
+    x, y, width, height = geometry.turn_box(np.array([10, 2, 11, 5]), photo.shape, turns)
+    assert np.rot90(photo, turns)[y : y + height, x : x + width].sum() == width * height == 55
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_the_box_of_a_face_that_the_edge_cuts_stays_inside(cropper, portraits, turns):
+    photo = np.asarray(portraits[0])
+    x, y, width, height = cropper.subject(photo).box
+    cut = photo[y + height // 8 :, : x + width * 7 // 8]
+    assert cropper.detector.find(cut)[0].box[1] < 0
+    cut = np.rot90(cut, turns)
+    (found,) = cropper.everyone(cut)
+    assert (found.box >= 0).all()
+    assert (found.box[:2] + found.box[2:] <= cut.shape[1::-1]).all()
+
+
 def test_eyes_land_near_mtfls(cropper, benchmark_data):
     benchmark_data("mtfl")
     assert (eye_errors(step=3)["refined"].mean(axis=1) <= 0.1).mean() >= 0.95
@@ -42,7 +63,8 @@ def test_eyes_land_near_mtfls(cropper, benchmark_data):
 def test_alignment_takes_out_most_of_a_tilt(cropper, portraits):
     def roll(portrait):
         photo = np.asarray(portrait)
-        landmarks = cropper.detector.refine(photo, cropper.detector.find(photo)[0])
+        face = cropper.detector.find(photo)[0]
+        landmarks = refine_eyes(photo, cropper.detector.close_up(photo, face).landmarks)
         matrix = geometry.similarity(landmarks, LANDMARKS)
         return np.degrees(np.arctan2(matrix[1, 0], matrix[0, 0]))
 
