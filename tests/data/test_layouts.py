@@ -62,6 +62,7 @@ def test_subfolders_that_one_class_alone_has_are_its_people(tmp_path):
     [
         ("{c}/{o}", ("cat", "dog"), "the classes could be 'cat', 'dog' or 'ann'"),
         ("{c}", ("batch0", "batch1"), "do not look like classes"),
+        ("{c}", ("cat", "dog", "unsorted"), "look like classes: 'unsorted'"),
         ("{c}", ("images",), "do not look like classes"),
         ("{c}", ("2024-01-05", "2024-02-11"), "do not look like classes"),
         ("{c}/001", ("S005", "S010"), "do not look like classes"),

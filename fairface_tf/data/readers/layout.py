@@ -19,7 +19,8 @@ _EXPRESSION = re.compile(
 # Names that say where photos are kept, not what they show.
 _STORAGE = re.compile(
     r"(batch|shard|chunk|folder|dir|subset|image|img|file|thumb|thumbnail|data|dataset|archive"
-    r"|download|upload|export|backup|dcim)(e?s)?|photos|pictures"
+    r"|download|upload|export|backup|dcim|output|result|duplicate)(e?s)?"
+    r"|photos|pictures|misc|unsorted|trash|tmp|temp|todo"
 )
 # These may also be a class, as `original` is beside `fake`.
 _PERHAPS_STORAGE = re.compile(
@@ -96,9 +97,10 @@ def _class_level(root: Path, levels: list[pd.Series]) -> int:
     possible = [depth for depth in possible if not holds_race_or_gender(names[depth])] or possible
     choices = [depth for depth in possible if depth in evident] or possible
     if not choices:
+        odd = [name for name in names[0] if _is_storage([name], 0)] or names[0]
         raise InputError(
-            f"The folders {_some(names[0])} in {root} do not look like classes. Put the photos in "
-            "a folder per class and nothing else, or name a table of labels as the source."
+            f"{root} has folders that do not look like classes: {_some(odd)}. Keep a folder per "
+            "class there and nothing else, or name a table of labels as the source."
         )
     upper = levels[choices[0]]
     for depth in choices[1:]:
