@@ -28,7 +28,7 @@ ANGLES = (0, 90, 180, 270)
 def answers(export: Path, files: list[Path]) -> np.ndarray:
     """The class of each photo's main face, (photos, angles); "" where no face is found."""
     with tempfile.TemporaryDirectory() as folder:
-        copies = []
+        copies: list[Path] = []
         for file in files:
             photo = Image.fromarray(images.decode(file))
             for angle in ANGLES:

@@ -12,12 +12,6 @@ from tests.making import faces_of
 
 
 @pytest.fixture(scope="module")
-def cropper(benchmark_data):
-    benchmark_data("models")
-    return Cropper(CropSettings(64))
-
-
-@pytest.fixture(scope="module")
 def portraits(benchmark_data):
     folder = benchmark_data("genki4k") / "files"
     return [Image.fromarray(images.decode(folder / f"file000{n}.jpg")) for n in (1, 2, 3, 4)]

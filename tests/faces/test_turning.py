@@ -5,14 +5,7 @@ from PIL import Image, ImageDraw, ImageFont
 from sklearn.datasets import load_sample_images
 
 from fairface_tf.faces import geometry, images
-from fairface_tf.faces.alignment import Cropper, CropSettings
 from fairface_tf.faces.turning import upright_view
-
-
-@pytest.fixture(scope="module")
-def cropper(benchmark_data):
-    benchmark_data("models")
-    return Cropper(CropSettings(64))
 
 
 @pytest.fixture(scope="module")
