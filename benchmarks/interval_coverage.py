@@ -5,12 +5,12 @@ python -m benchmarks.interval_coverage [--trials 1000]
 
 import argparse
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from fairface_tf.fairness import Comparison, FairnessReport, Trial
+from fairface_tf.fairness import Comparison, FairnessReport, Thresholds, Trial
 from fairface_tf.fairness.gaps import GAP_NAMES
 
 RATES = ("accuracy", "fnr", "balanced_accuracy", "afr", "auc")
@@ -24,7 +24,12 @@ class Population(NamedTuple):
     repeats: int = 1
     likeness: float = 0.0  # The share of a face's difficulty that belongs to the person.
     classes: int = 2
+    copies: int = 1  # How many times each face is in the table.
 
+
+TINY = [*range(1, 20)] * 2
+MIXED = [*TINY, 1000, 1000]
+ONE_BAD = [0.3 if place == 11 else 0.9 for place in range(40)]
 
 POPULATIONS = {
     "7 equal groups of 60, 99% accurate": Population([60] * 7, [0.99] * 7),
@@ -42,6 +47,33 @@ POPULATIONS = {
     "5 classes, 3 equal groups of 60 people, 5 faces each, 80%": Population(
         [60] * 3, [0.8] * 3, 5, 0.8, classes=5
     ),
+    "40 equal groups: 38 of 1 to 19, 2 of 1,000, 90%": Population(MIXED, [0.9] * 40),
+    "38 equal groups of 1 to 19, 70%": Population(TINY, [0.7] * 38),
+    "the same 40 equal groups, 4 copies of each face, 90%": Population(MIXED, [0.9] * 40, copies=4),
+    "the same 40 equal groups, 3 faces a person, 90%": Population(MIXED, [0.9] * 40, 3, 0.8),
+    "the same 40 groups, 90%, but 30% in one of 12": Population(MIXED, ONE_BAD),
+}
+
+# A gate's false alarms are likeliest when small groups sit exactly on its limits. Large groups are
+# judged on their measured values, so here they are well within them.
+ON_THE_LIMIT = [0.85] * 38 + [0.93] * 2
+GATE = {
+    "min_worst_group": 0.85,
+    "min_worst_cell": 0.85,
+    "max_mafr": 0.15,
+    "max_accuracy_gap": 0.08,
+    "max_equalized_odds_gap": 0.08,
+}
+GATED = {
+    "small groups on the limits": Population(MIXED, ON_THE_LIMIT),
+    "200 small groups on the limits": Population(
+        [1 + n % 19 for n in range(200)] + [1000] * 2, [0.85] * 200 + [0.93] * 2
+    ),
+    "on the limits, 4 copies of each face": Population(MIXED, ON_THE_LIMIT, copies=4),
+    "on the limits, 5 classes": Population(TINY + [3000] * 2, ON_THE_LIMIT, classes=5),
+    "every group 93%": Population(MIXED, [0.93] * 40),
+    "30% in one group of 12": Population(MIXED, [0.93 if a > 0.3 else a for a in ONE_BAD]),
+    "75% in every small group": Population(MIXED, [0.75] * 38 + [0.93] * 2),
 }
 
 
@@ -67,6 +99,10 @@ EXPERIMENTS = {
     "fixed test set, worst cell": Experiment(metric="worst_cell"),
     "random splits, 6 seeds": Experiment(seeds=6, resplit=True),
     "random splits, 20 seeds, steady training": Experiment(seeds=20, resplit=True, seed_noise=0),
+    "one seed": Experiment(seeds=1, seed_noise=0),
+    "one seed, 10 faces a person": Experiment(seeds=1, seed_noise=0, repeats=10),
+    "one seed, worst cell": Experiment(seeds=1, seed_noise=0, metric="worst_cell"),
+    "one seed, true gain of 5 points": Experiment(seeds=1, seed_noise=0, gain=0.05),
     "fixed test set, true gain of 5 points": Experiment(gain=0.05),
     "random splits, true gain of 5 points": Experiment(seeds=6, resplit=True, gain=0.05),
 }
@@ -74,7 +110,7 @@ EXPERIMENTS = {
 
 def draw_report(
     population: Population, rng: np.random.Generator, know_identities: bool = True
-) -> dict[str, Any]:
+) -> FairnessReport:
     """A face is right when its normally distributed margin is above 0."""
     group_of = np.repeat(np.arange(len(population.people)), population.people)
     faces_of = rng.integers(1, 2 * population.repeats, len(group_of))
@@ -85,19 +121,21 @@ def draw_report(
     classes = population.classes
     labels = rng.integers(classes, size=len(person))
     wrong = (labels + rng.integers(1, classes, len(person))) % classes
+    rows = np.arange(len(person)).repeat(population.copies)
+    labels, wrong, margin, person = labels[rows], wrong[rows], margin[rows], person[rows]
     return FairnessReport(
         labels,
         np.where(margin > 0, labels, wrong),
         scores=margin * (2 * labels - 1) if classes == 2 else None,
         groups={"group": group_of[person]},
         identities=person if know_identities else None,
-    ).to_dict()
+    )
 
 
 def simulate_reports(
     population: Population, trials: int, seed: int = 0, know_identities: bool = True
 ) -> dict[str, float]:
-    """The share of intervals that hold the truth, and of reports with a gap beyond chance."""
+    """The share of intervals that hold the truth, and of reports that put a group behind."""
     rng = np.random.default_rng(seed)
     accuracy = np.array(population.accuracies)
     afr = (1 - accuracy) * (1 + 1 / (population.classes - 1)) / 2
@@ -107,7 +145,7 @@ def simulate_reports(
     overall["equalized_odds_gap"] = np.ptp(accuracy)
     hits: dict[str, list[bool]] = {name: [] for name in [*truths, *overall, "called_unfair"]}
     for _ in range(trials):
-        result = draw_report(population, rng, know_identities)
+        result = draw_report(population, rng, know_identities).to_dict()
         checks = [(name, result["overall"], truth) for name, truth in overall.items()]
         checks += [
             (name, entry, truths[name][g])
@@ -118,8 +156,21 @@ def simulate_reports(
             if interval := entry["intervals"][name]:
                 hits[name].append(interval[0] <= truth <= interval[1])
         gaps = [result["groupings"][0][name] for name in GAP_NAMES]
-        hits["called_unfair"].append(any(gap["beyond_chance"] for gap in gaps if gap))
+        singled_out = bool(result["worst_group"] and result["worst_group"]["small"])
+        hits["called_unfair"].append(singled_out or any(g["beyond_chance"] for g in gaps if g))
     return {name: float(np.mean(each)) if each else np.nan for name, each in hits.items()}
+
+
+def simulate_gate(population: Population, trials: int, seed: int = 0) -> dict[str, float]:
+    """The share of models that miss each of GATE's thresholds, and that miss any."""
+    rng = np.random.default_rng(seed)
+    gates = {name: Thresholds(strict=False, **{name: limit}) for name, limit in GATE.items()}
+    missed = []
+    for _ in range(trials):
+        report = draw_report(population, rng)
+        missed.append([bool(gate.misses(report)) for gate in gates.values()])
+    shares = dict(zip(gates, np.mean(missed, axis=0).tolist(), strict=True))
+    return shares | {"any": float(np.any(missed, axis=1).mean())}
 
 
 def draw_comparison(experiment: Experiment, rng: np.random.Generator) -> Comparison:
@@ -172,6 +223,7 @@ def main() -> None:
     name = "4 equal groups of 40 people, 8 faces each, 85%"
     ignored = simulate_reports(POPULATIONS[name], trials, know_identities=False)
     print_markdown("Population", results | {f"{name}, **identities not given**": ignored})
+    print_markdown("Gate", {name: simulate_gate(each, trials) for name, each in GATED.items()})
     results = {name: simulate_comparisons(each, trials) for name, each in EXPERIMENTS.items()}
     print_markdown("Experiment", results)
 

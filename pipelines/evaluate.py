@@ -25,7 +25,12 @@ CSV_OPTIONS = ("label", "prediction", "score", "groups", "positive", "identity")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", type=Path, metavar="RUN|FILE.csv", help="a run folder or a CSV")
+    parser.add_argument(
+        "source",
+        type=Path,
+        metavar="RUN|FILE.csv",
+        help="a run folder, or a table: CSV, xlsx or Parquet",
+    )
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="default: the run, or FILE_report beside the CSV"
     )
@@ -49,11 +54,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     table.add_argument(
         "--score", help="the positive class's score, or one column per class", **names
     )
-    table.add_argument("--positive", metavar="CLASS", help="default: 1, true, yes or smiling")
-    table.add_argument("--identity", metavar="COL", help="who is in the face, if people repeat")
+    table.add_argument(
+        "--positive", metavar="CLASS", help="default: the evident one, such as 1, yes or smiling"
+    )
+    table.add_argument(
+        "--identity",
+        metavar="COL",
+        help="who is in the face, or none (default: an evident column, such as subject_id)",
+    )
     gate = parser.add_argument_group("gate: fractions from 0 to 1; a miss exits with status 1")
     for name, meaning in THRESHOLDS.items():
         gate.add_argument(f"--{name.replace('_', '-')}", type=float, metavar="X", help=meaning)
+    gate.add_argument(
+        "--strict", action="store_true", help="pass only if every 95%% interval is within its limit"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -61,7 +75,9 @@ def run(args: argparse.Namespace) -> int:
     from fairface_tf.reports.console import print_line
     from fairface_tf.reports.terminal import print_report
 
-    thresholds = Thresholds(**{name: getattr(args, name) for name in THRESHOLDS})
+    thresholds = Thresholds(
+        **{name: getattr(args, name) for name in THRESHOLDS}, strict=args.strict
+    )
     notes: list[str] = []
     if args.source.is_dir():
         out = args.out or args.source

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from fairface_tf.errors import InputError, suggestion
-from fairface_tf.fairness.groupings import MIN_RANKED, Grouping, everyone, make_groupings
 from fairface_tf.fairness.inputs import check_afr_weights
-from fairface_tf.fairness.intervals import ALPHA, divide
-from fairface_tf.fairness.paired import mcnemar, paired_margin, seed_margin
-from fairface_tf.fairness.trials import Measure, Stack, Trial
+from fairface_tf.fairness.intervals import ALPHA, ENOUGH_EVIDENCE, divide
+from fairface_tf.fairness.paired import faces_margin, mcnemar, paired_margin, seed_margin
+from fairface_tf.fairness.rates import GroupRates
+from fairface_tf.fairness.trials import Measure, Stack, Trial, among
 
 FORMAT_VERSION = 1
 METRIC_NAMES = {
@@ -31,6 +31,8 @@ class Comparison:
     """Every variant needs a trial for every seed, and one seed's trials share their test faces.
 
     Seeds may all use the same test faces, or each its own random split; the rows tell which.
+    With one seed, the verdicts hold for the trained models and not for the methods that made them.
+    `estimated`, `afr_weights` and `positive` are as in FairnessReport.
     """
 
     def __init__(
@@ -41,6 +43,7 @@ class Comparison:
         metric: str = "accuracy",
         estimated: Sequence[str] = (),
         afr_weights: Sequence[float] = (1.0, 1.0),
+        positive: Any = None,
     ) -> None:
         if metric not in METRIC_NAMES:
             raise InputError(f"'{metric}' is not a metric. {suggestion(metric, METRIC_NAMES)}")
@@ -50,8 +53,10 @@ class Comparison:
         self.variants = list(dict.fromkeys(trial.variant for trial in trials))
         self.seeds = sorted({int(trial.seed) for trial in trials})
         self._check_variants([baseline])
-        self._estimated, self._afr_weights = estimated, check_afr_weights(afr_weights)
-        self._stack = stack = Stack(trials, estimated)
+        self._afr_weights = check_afr_weights(afr_weights)
+        self._stack = stack = Stack(trials, estimated, positive)
+        if metric == "mafr" and stack.outcomes.guessed and afr_weights[0] != afr_weights[1]:
+            raise InputError("Unequal AFR weights need the positive class. Name it with positive=.")
         self.classes = stack.outcomes.classes
         self.group_columns = [each.columns[0] for each in stack.groupings if len(each.columns) == 1]
         self._positions = {
@@ -78,7 +83,7 @@ class Comparison:
         if self._trials[metric].isna().any():
             raise InputError(
                 f"The metric '{metric}' is undefined on these test faces. It needs groups, or "
-                f"classes, that are all present and have at least {MIN_RANKED} faces."
+                f"classes, that are all present and have {ENOUGH_EVIDENCE} people's faces."
             )
 
     def by_seed(self) -> pd.DataFrame:
@@ -86,13 +91,20 @@ class Comparison:
         return self._trials.copy()
 
     def summary(self) -> pd.DataFrame:
-        """Per variant: each metric's mean, variance and 95% interval over seeds."""
+        """Per variant: each metric's mean, variance and 95% interval over seeds.
+
+        With one seed, the interval is over the test faces.
+        """
         rows = []
         for variant, trials in self._trials.groupby("variant", sort=False):
             row = {"variant": variant, "seeds": len(trials)}
             for name in METRIC_NAMES:
                 values = trials[name].dropna()
                 mean, margin = values.mean(), seed_margin(values.to_numpy(), self._overlap)
+                if len(self.seeds) == 1 and len(values):
+                    measure = self._measure(str(variant), self.seeds[0], name)
+                    pulls, stakes = self._by_person(self.seeds[0], measure.pulls, measure.stakes)
+                    margin = faces_margin(pulls, stakes)
                 low, high = np.clip([mean - margin, mean + margin], 0, 1)
                 row |= {name: mean, f"{name}_variance": values.var()}
                 row |= {f"{name}_low": low, f"{name}_high": high}
@@ -101,16 +113,16 @@ class Comparison:
 
     def by_group(self, columns: Sequence[str]) -> pd.DataFrame:
         """Per variant and group, or intersection of `columns`: means over seeds."""
-        grouping = self._grouping([columns] if isinstance(columns, str) else list(columns))
+        grouping = self._stack.grouper.by([columns] if isinstance(columns, str) else columns)
         cells, rows = len(grouping.values), []
         taken = ("variant", "n", "accuracy", "afr", "estimated")
         names = [f"{name} (group)" if name in taken else name for name in grouping.columns]
         for (variant, seed), scorer in self._scorers.items():
-            codes = grouping.codes[self._positions[variant, seed]]
-            own = Grouping(grouping.columns, grouping.values, codes)
-            n = np.bincount(codes, minlength=cells)
-            accuracy = divide(np.bincount(codes, scorer.outcomes.correct, cells), n)
-            afr, _ = scorer.false_rates(own, self._afr_weights)
+            own, places = among(grouping, self._positions[variant, seed])
+            rates = GroupRates(scorer.outcomes, own, None, self._afr_weights)
+            n, (accuracy, afr) = np.zeros(cells), np.full((2, cells), np.nan)
+            n[places], accuracy[places] = rates.accuracy.total, rates.accuracy.value
+            afr[places] = rates.afr.value
             rows += [(variant, cell, n[cell], accuracy[cell], afr[cell]) for cell in range(cells)]
         table = pd.DataFrame(rows, columns=["variant", "cell", "n", "accuracy", "afr"])
         table = table.groupby(["variant", "cell"], sort=False, as_index=False).mean()
@@ -141,7 +153,11 @@ class Comparison:
             for seed in self.seeds:
                 one, two = (self._scorers[each, seed].outcomes.correct for each in (first, second))
                 counts = int((one & ~two).sum()), int((two & ~one).sum())
-                rows.append((first, second, seed, *counts, *mcnemar(*counts).values()))
+                # A person's disagreements, and those on copies, are not separate evidence.
+                (net,) = self._by_person(seed, one.astype(int) - two)
+                effect = max(1, (net**2).sum() / max(sum(counts), 1))
+                tests = mcnemar(counts[0] / effect, counts[1] / effect)
+                rows.append((first, second, seed, *counts, *tests.values()))
         table = pd.DataFrame(rows, columns=MCNEMAR_COLUMNS)
         table["p_bonferroni"] = (table["p_exact"] * len(pairs)).clip(upper=1)
         return table.assign(significant=table["p_bonferroni"] < ALPHA)
@@ -159,23 +175,24 @@ class Comparison:
         return pd.DataFrame(rows, columns=columns)
 
     def finding(self) -> str:
-        """The verdicts in one sentence."""
+        """The verdicts in words."""
         verdicts, metric = self.verdicts(), METRIC_NAMES[self.metric]
         if verdicts.empty:
             return f"{self.baseline} is the only variant, so there is nothing to compare."
+        opening, scope = f"On {metric} over {len(self.seeds)} seeds", ""
         if len(self.seeds) == 1:
-            return (
-                f"With one seed, no variant can be told apart from {self.baseline} on {metric}: "
-                "it takes several seeds to see how much training varies by chance."
+            opening = f"On {metric}"
+            scope = (
+                f" This holds for these {'two' if len(verdicts) == 1 else len(self.variants)} "
+                "models: with one seed, it does not show that training them again would agree."
             )
-        opening = f"On {metric} over {len(self.seeds)} seeds"
         if len(verdicts) == 1:
             row = verdicts.iloc[0]
             link = "from" if row.verdict == UNDECIDED else "than"
             return (
                 f"{opening}, {row.variant} is {row.verdict} {link} {self.baseline}: "
                 f"{100 * row.difference:+.1f} points (95% interval {100 * row.low:+.1f} to "
-                f"{100 * row.high:+.1f})."
+                f"{100 * row.high:+.1f}).{scope}"
             )
         clauses = []
         for verdict in ("better", "worse", UNDECIDED):
@@ -186,7 +203,7 @@ class Comparison:
             if names:
                 subject = " and ".join(names) if len(names) < 3 else f"{len(names)} variants"
                 clauses.append(f"{subject} {'is' if len(names) == 1 else 'are'} {verdict}")
-        return f"{opening}, against {self.baseline}: {'; '.join(clauses)}."
+        return f"{opening}, against {self.baseline}: {'; '.join(clauses)}.{scope}"
 
     def to_dict(self) -> dict[str, Any]:
         """The contents of comparison.json."""
@@ -212,27 +229,23 @@ class Comparison:
         return getattr(self._scorers[variant, seed], metric)()
 
     def _difference(self, variant: str, alpha: float) -> tuple[float, float]:
-        people = self._stack.people
-        differences, pulls = [], np.zeros(people.max() + 1)
+        differences, people = [], np.zeros((2, self._stack.people.max() + 1))
         for seed in self.seeds:
             new, old = (self._measure(each, seed, self.metric) for each in (variant, self.baseline))
             differences.append(new.value - old.value)
-            tested = people[self._positions[variant, seed]]
-            pulls += np.bincount(tested, new.pulls - old.pulls, len(pulls)) / len(self.seeds)
-        margin = paired_margin(np.array(differences), pulls, self._overlap, alpha)
+            # The two may be worst in different cells, and the smaller is the less certain.
+            stakes = max(new.stakes, old.stakes, key=lambda each: each @ each)
+            people += self._by_person(seed, new.pulls - old.pulls, stakes)
+        pulls, stakes = people / len(self.seeds)
+        by_faces = faces_margin(pulls, stakes, alpha)
+        margin = paired_margin(np.array(differences), by_faces, self._overlap, alpha)
         return float(np.mean(differences)), margin
 
-    def _grouping(self, columns: list[str]) -> Grouping:
-        stack = self._stack
-        for name in columns:
-            if name not in stack.columns:
-                raise InputError(
-                    f"There is no group column '{name}'. {suggestion(name, stack.columns)}"
-                )
-        chosen = {name: stack.columns[name] for name in columns}
-        estimated = [name for name in columns if name in self._estimated]
-        groupings = make_groupings(chosen, len(stack.faces), estimated, stack.batches)
-        return groupings[-1] if groupings else everyone(len(stack.faces))
+    def _by_person(self, seed: int, *by_face: np.ndarray) -> np.ndarray:
+        """Sums over each person's faces in one seed's test set: a row for each array given."""
+        people = self._stack.people
+        tested = people[self._positions[self.baseline, seed]]
+        return np.array([np.bincount(tested, each, people.max() + 1) for each in by_face])
 
     def _check_variants(self, names: Sequence[str]) -> None:
         for name in names:

@@ -9,12 +9,20 @@ import numpy as np
 import pandas as pd
 
 from fairface_tf.errors import InputError, suggestion
-from fairface_tf.fairness.inputs import as_name, factorize, natural_order
+from fairface_tf.fairness.inputs import encode_identities, group_columns
+from fairface_tf.fairness.privacy import (
+    MIN_ESTIMATED_CELL,
+    Headcount,
+    could_name_someone,
+    lists_people,
+)
+from fairface_tf.tabular.labels import as_name, natural_order
 
 MISSING = "(missing)"
 POOLED = "(pooled)"
-MIN_ESTIMATED_CELL = 10
-MIN_RANKED = 20  # Fewer faces than this are shown, but are too few to be called the worst.
+# Stand in for a group's value where evidence comes from several, or from one that has no name.
+SMALL_TOGETHER = "(small groups together)"
+UNNAMED = "(a small group)"
 MAX_COLUMNS = 8
 MAX_VALUES = 250
 MAX_GROUPS = 2_000
@@ -32,102 +40,164 @@ class Grouping:
     def group(self, index: int) -> dict[str, str]:
         return dict(zip(self.columns, self.values[index], strict=True))
 
+    def stand_in(self, value: str) -> dict[str, str]:
+        return dict.fromkeys(self.columns, value)
+
 
 def everyone(faces: int) -> Grouping:
     return Grouping((), [()], np.zeros(faces, dtype=np.intp))
 
 
-def make_groupings(
-    groups: Mapping[str, Any] | pd.DataFrame | None,
-    faces: int,
-    estimated: Sequence[str] = (),
-    batches: np.ndarray | None = None,
-) -> list[Grouping]:
-    """Single columns first, then intersections; the last one crosses every column.
+class Grouper:
+    """Makes the groupings of one set of faces, with estimates kept to totals over ten people.
 
-    `batches` numbers the test sets where several are stacked: an estimated cell is then pooled if
-    it is small in any one of them.
+    Args:
+        groups: column name to values, each of shape (faces,).
+        estimated: the columns that a model estimated.
+        identities: who is in each face, if known.
+        batches: numbers the test sets where several are stacked. An estimated cell is then pooled
+            if it is small in any one of them.
     """
-    if not isinstance(groups, Mapping | pd.DataFrame | None):
-        raise InputError("Groups are a DataFrame or a mapping, such as {'gender': values}.")
-    columns = {} if groups is None else {str(name): values for name, values in groups.items()}
-    estimated = [estimated] if isinstance(estimated, str) else estimated
-    for name in estimated:
-        if name not in columns:  # A misspelt name would otherwise leave a column unprotected.
-            raise InputError(f"There is no group column '{name}'. {suggestion(name, columns)}")
-    if len(columns) > MAX_COLUMNS:
-        raise InputError(f"There are {len(columns)} group columns; the limit is {MAX_COLUMNS}.")
-    batches = np.zeros(faces, dtype=np.intp) if batches is None else batches
-    if np.bincount(batches).min() < MIN_ESTIMATED_CELL:
-        columns = {name: values for name, values in columns.items() if name not in estimated}
-    singles = [
-        _pool(_by_column(name, values, faces, name in estimated), batches)
-        for name, values in columns.items()
-    ]
-    groupings = list(singles)
-    for parts in [*combinations(singles, 2), *([singles] if len(singles) > 2 else [])]:
-        groupings.append(_pool(_cross(parts), batches))
-        if sum(len(each.values) for each in groupings) > MAX_GROUPS:
+
+    def __init__(
+        self,
+        groups: Mapping[str, Any] | pd.DataFrame | None,
+        faces: int,
+        estimated: Sequence[str] = (),
+        identities: Any = None,
+        batches: np.ndarray | None = None,
+    ) -> None:
+        columns = group_columns(groups, faces)
+        self._faces, self._names = faces, list(columns)
+        estimated = [estimated] if isinstance(estimated, str) else estimated
+        self._check_names(estimated)  # A misspelt name would otherwise leave a column unprotected.
+        singles = {name: by_column(name, v, name in estimated) for name, v in columns.items()}
+        estimates = [singles[name].codes for name in estimated]
+        people, self.naming = [], []  # `naming` columns are never crossed with an estimate.
+        if estimates:
+            if (known := encode_identities(identities, faces)) is not None:
+                people.append(known)
+            for name in (name for name in singles if name not in estimated):
+                column = name, [value for (value,) in singles[name].values], singles[name].codes
+                people += [singles[name].codes] * lists_people(*column, estimates)
+                self.naming += [name] * could_name_someone(*column, estimates)
+        self.headcount = Headcount(people, everyone(faces).codes if batches is None else batches)
+        if estimates and self.headcount.of(everyone(faces).codes, 1)[0] < MIN_ESTIMATED_CELL:
+            singles = {name: each for name, each in singles.items() if not each.estimated}
+        self.singles = {name: self._pool(each) for name, each in singles.items()}
+
+    def groupings(self) -> list[Grouping]:
+        """Single columns first, then pairs, then as many columns as may be crossed."""
+        if len(self._names) > MAX_COLUMNS:
             raise InputError(
-                f"The columns {', '.join(columns)} and their intersections make more than "
-                f"{MAX_GROUPS:,} groups, which is the limit. Use fewer or coarser columns."
+                f"There are {len(self._names)} group columns; the limit is {MAX_COLUMNS}."
             )
-    return groupings
+        names = tuple(self.singles)
+        widest = [names]
+        if not self._may_cross(names):
+            widest = [
+                tuple(name for name in names if not self.singles[name].estimated),
+                tuple(name for name in names if name not in self.naming),
+            ]
+        groupings = list(self.singles.values())
+        for crossed in [*combinations(names, 2), *(each for each in widest if len(each) > 2)]:
+            if self._may_cross(crossed):
+                groupings.append(self.by(crossed))
+            if sum(len(each.values) for each in groupings) > MAX_GROUPS:
+                raise InputError(
+                    f"The columns {', '.join(names)} and their intersections make more than "
+                    f"{MAX_GROUPS:,} groups, which is the limit. Use fewer or coarser columns."
+                )
+        return groupings
+
+    def by(self, names: Sequence[str]) -> Grouping:
+        """The intersection of the named columns."""
+        self._check_names(names)
+        names = [name for name in names if name in self.singles]
+        if not self._may_cross(names):
+            naming = next(name for name in names if name in self.naming)
+            raise InputError(f"'{naming}' could name someone, so it is not crossed with estimates.")
+        return self.cross([self.singles[n] for n in names]) if names else everyone(self._faces)
+
+    def cross(self, parts: Sequence[Grouping]) -> Grouping:
+        """The intersection of groupings, pooled if any is estimated."""
+        crossed = parts[0]
+        for part in parts[1:]:
+            width = len(part.values)
+            codes, cells = pd.factorize(crossed.codes * width + part.codes, sort=True)
+            crossed = Grouping(
+                crossed.columns + part.columns,
+                [crossed.values[cell // width] + part.values[cell % width] for cell in cells],
+                codes,
+                crossed.estimated or part.estimated,
+            )
+        return self._pool(crossed)
+
+    def private_cells(self, grouping: Grouping, labels: np.ndarray, classes: int) -> np.ndarray:
+        """Shape (groups, classes): the classes in estimated groups that hold too few people."""
+        shape = len(grouping.values), classes
+        if not grouping.estimated:
+            return np.zeros(shape, dtype=bool)
+        people = self.headcount.of(grouping.codes * classes + labels, shape[0] * classes)
+        return people.reshape(shape) < MIN_ESTIMATED_CELL
+
+    def _may_cross(self, names: Sequence[str]) -> bool:
+        estimated = any(self.singles[name].estimated for name in names)
+        return not (estimated and set(names) & set(self.naming))
+
+    def _check_names(self, names: Sequence[str]) -> None:
+        for name in names:
+            if name not in self._names:
+                raise InputError(
+                    f"There is no group column '{name}'. {suggestion(name, self._names)}"
+                )
+
+    def _pool(self, grouping: Grouping) -> Grouping:
+        if not grouping.estimated:
+            return grouping
+        pool = (POOLED,) * len(grouping.columns)
+        already = np.array([value == pool for value in grouping.values])
+        pooled = self.headcount.to_pool(grouping.codes, len(grouping.values), already)
+        if not pooled.any():
+            return grouping
+        kept = [grouping.values[cell] for cell in np.flatnonzero(~pooled)]
+        recode = np.where(pooled, len(kept), np.cumsum(~pooled) - 1)
+        return replace(grouping, values=[*kept, pool], codes=recode[grouping.codes])
 
 
-def group_name(group: Mapping[str, str], estimated: bool = False) -> str:
-    """'gender = female, age = 20-29', marked if any of it is an estimate."""
-    name = ", ".join(
-        value if value.casefold().startswith(f"{column} ") else f"{column} = {value}"
-        for column, value in group.items()
-    )
-    return f"{name} (estimated)" if estimated and "estimated" not in name else name
+def make_groupings(
+    groups: Mapping[str, Any] | pd.DataFrame | None, faces: int, estimated: Sequence[str] = ()
+) -> list[Grouping]:
+    """Every grouping that a report on these columns would have."""
+    return Grouper(groups, faces, estimated).groupings()
 
 
-def _by_column(name: str, values: Any, faces: int, estimated: bool) -> Grouping:
-    codes, distinct = factorize(values, f"the group column '{name}'", faces)
+def by_column(name: str, values: Any, estimated: bool = False) -> Grouping:
+    """A group per distinct value of a column of shape (faces,), in natural order."""
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
     if len(distinct) > MAX_VALUES:
         raise InputError(
             f"The group column '{name}' has {len(distinct):,} values; the limit is {MAX_VALUES}. "
             "Put numbers such as ages into bands."
         )
-    names = [as_name(value) or MISSING for value in distinct]
+    names = [str(v) if isinstance(v, bool) else as_name(v) or MISSING for v in distinct.tolist()]
     ordered = sorted(natural_order(set(names)), key=lambda each: each == MISSING)
     recode = np.array([ordered.index(each) for each in names])
     return Grouping((name,), [(each,) for each in ordered], recode[codes], estimated)
 
 
-def _cross(parts: Sequence[Grouping]) -> Grouping:
-    crossed = parts[0]
-    for part in parts[1:]:
-        width = len(part.values)
-        codes, cells = pd.factorize(crossed.codes * width + part.codes, sort=True)
-        crossed = Grouping(
-            crossed.columns + part.columns,
-            [crossed.values[cell // width] + part.values[cell % width] for cell in cells],
-            codes,
-            crossed.estimated or part.estimated,
+def group_name(group: Mapping[str, str], estimated: bool = False) -> str:
+    """'gender = female, age = 20-29', marked if any of it is an estimate."""
+    by = " and ".join(group)
+    if not group:
+        return "all faces"
+    if set(group.values()) == {SMALL_TOGETHER}:
+        name = f"the small groups of {by} together"
+    elif set(group.values()) == {UNNAMED}:
+        name = f"a small group of {by}"
+    else:
+        name = ", ".join(
+            value if value.casefold().startswith(f"{column} ") else f"{column} = {value}"
+            for column, value in group.items()
         )
-    return crossed
-
-
-def _pool(grouping: Grouping, batches: np.ndarray) -> Grouping:
-    """Merge small estimated cells, then the next smallest until the pool is not small either."""
-    if not grouping.estimated:
-        return grouping
-    cells = len(grouping.values)
-    sizes = np.bincount(batches * cells + grouping.codes, minlength=(batches.max() + 1) * cells)
-    sizes = sizes.reshape(-1, cells)
-    least = sizes.min(axis=0)
-    pooled = least < MIN_ESTIMATED_CELL
-    if not pooled.any():
-        return grouping
-    pool = (POOLED,) * len(grouping.columns)
-    pooled |= np.array([value == pool for value in grouping.values])
-    for cell in np.argsort(least, kind="stable"):
-        if sizes[:, pooled].sum(axis=1).min() >= MIN_ESTIMATED_CELL:
-            break
-        pooled[cell] = True
-    kept = [grouping.values[cell] for cell in np.flatnonzero(~pooled)]
-    recode = np.where(pooled, len(kept), np.cumsum(~pooled) - 1)
-    return replace(grouping, values=[*kept, pool], codes=recode[grouping.codes])
+    return f"{name} (estimated)" if estimated and "estimated" not in name else name

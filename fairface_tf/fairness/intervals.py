@@ -1,5 +1,6 @@
-"""Intervals for rates, for means of rates and for gaps between rates. NaN means undefined."""
+"""Intervals for rates and for means of rates. NaN means undefined."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -7,6 +8,9 @@ import numpy as np
 from scipy import special  # scipy.stats would add half a second to every start.
 
 ALPHA = 0.05
+# The independent faces at which an interval is at most 23 points either way, whatever the rate.
+# It is the widest interval that decides, or a group would be judged only when it is unlucky.
+ENOUGH_EVIDENCE = 20
 
 
 class Estimate(NamedTuple):
@@ -32,14 +36,29 @@ class Rate:
     def value(self) -> np.ndarray:
         return divide(self.count, self.total)
 
+    @property
+    def evidence(self) -> np.ndarray:
+        """The number of independent faces that would give the same interval."""
+        return np.round(self.total / self.design_effect, 9)
+
+    @property
+    def judged(self) -> np.ndarray:
+        """Where the interval is narrow enough for the measured value to stand."""
+        return self.evidence >= ENOUGH_EVIDENCE
+
     def estimate(self, alpha: float = ALPHA) -> Estimate:
-        return clopper_pearson(self.value, self.total / self.design_effect, alpha)
+        return clopper_pearson(self.value, self.evidence, alpha)
 
     def complement(self) -> "Rate":
         return Rate(self.total - self.count, self.total, self.design_effect)
 
     def __getitem__(self, index: Any) -> "Rate":
         return Rate(self.count[index], self.total[index], self.design_effect[index])
+
+
+def join_rates(rates: Iterable[Rate], axis: int = 0) -> Rate:
+    parts = [(rate.count, rate.total, rate.design_effect) for rate in rates]
+    return Rate(*(np.concatenate(part, axis=axis) for part in zip(*parts, strict=True)))
 
 
 def divide(top: np.ndarray | float, bottom: np.ndarray) -> np.ndarray:
@@ -81,21 +100,3 @@ def _upper_limit(values: np.ndarray, sizes: np.ndarray, shares: np.ndarray) -> n
     size = divide(mean * (1 - mean), variance) - 1
     limit = special.betaincinv(mean * size, (1 - mean) * size, 1 - ALPHA / 2)
     return np.where(np.isnan(limit) & ~np.isnan(mean), 1, limit)
-
-
-def range_interval(rates: Rate, alpha: float) -> tuple[float, float, tuple[int, int]]:
-    """Bounds on the highest true rate minus the lowest, from every pair's difference (MOVER).
-
-    Any pair could raise the lower bound by luck, so `alpha` is shared among them. The upper bound
-    fails only if it fails for the one truly widest pair, so it needs no correction.
-    Also returns the higher and lower group of the pair that sets the lower bound.
-    """
-    groups = len(rates.total)
-    value, low, high = rates.estimate(alpha / (groups * (groups - 1) / 2))
-    differences = value[:, None] - value
-    least = differences - np.hypot((value - low)[:, None], high - value)
-    value, low, high = rates.estimate()
-    most = differences + np.hypot((high - value)[:, None], value - low)
-    np.fill_diagonal(most, 0)
-    clearest = divmod(int(least.argmax()), groups)
-    return max(float(least.max()), 0.0), min(float(most.max()), 1.0), clearest

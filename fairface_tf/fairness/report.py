@@ -7,20 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairface_tf.fairness.counting import Tally
 from fairface_tf.fairness.finding import state_finding
 from fairface_tf.fairness.gaps import GAP_NAMES, find_gaps, widest
-from fairface_tf.fairness.groupings import (
-    MIN_ESTIMATED_CELL,
-    MIN_RANKED,
-    Grouping,
-    everyone,
-    make_groupings,
+from fairface_tf.fairness.groupings import Grouper, everyone
+from fairface_tf.fairness.inputs import (
+    as_column,
+    check_afr_weights,
+    check_same_index,
+    encode_identities,
+    group_columns,
 )
-from fairface_tf.fairness.inputs import check_afr_weights, encode_identities, encode_outcomes
-from fairface_tf.fairness.intervals import ALPHA, Estimate, Rate
+from fairface_tf.fairness.intervals import ALPHA, Estimate
+from fairface_tf.fairness.outcomes import encode_outcomes
 from fairface_tf.fairness.rates import GroupRates
+from fairface_tf.fairness.readings import Readings, read_figure
 from fairface_tf.fairness.scores import ROC_GRID, Scores
+from fairface_tf.fairness.verdict import draw_verdict
 
 FORMAT_VERSION = 1
 METRICS = ("accuracy", "balanced_accuracy", "fpr", "fnr", "afr", "selection_rate", "auc")
@@ -36,13 +38,16 @@ class FairnessReport:
     [({'site': 'a'}, 0.0), ({'site': 'b'}, 1.0)]
 
     Args:
-        labels, predictions: a class per face. Without predictions, the scores decide.
-        scores: the positive class's score per face, or a column per class in `classes` order.
+        labels, predictions: a class per face, by name or by position in `classes`. Without
+            predictions, the scores decide. A face without a label (None, NaN, "") is left out; one
+            without an answer counts as wrong. Pandas objects must all have the same index.
+        scores: the positive class's score, shape (faces,), or (faces, classes) in `classes` order.
         groups: column name to values. An empty value, None or NaN is the group "(missing)".
         classes: every class, in order. By default, those found, sorted.
         positive: which of two classes FPR and FNR refer to. By default `classes[1]`, or else the
-            evident one (1, true, yes, smiling).
-        identities: who is in each face, so that intervals allow for repeats. "" is unknown.
+            evident one (1, true, yes, smiling). Unless it is named or evident, a gate checks both.
+        identities: who is in each face, one value for a person and all copies of their photos, so
+            that intervals allow for repeats. "" is unknown.
         estimated: group columns that a model estimated. They are marked, and small cells pooled.
         afr_weights: the weights of FNR and FPR in the average false rate.
     """
@@ -60,48 +65,63 @@ class FairnessReport:
         estimated: Sequence[str] = (),
         afr_weights: Sequence[float] = (1.0, 1.0),
     ) -> None:
-        self._afr_weights = check_afr_weights(afr_weights)
-        self._outcomes = outcomes = encode_outcomes(labels, predictions, scores, classes, positive)
-        faces = len(outcomes.labels)
-        self._groupings = make_groupings(groups, faces, estimated)
-        self._identities = encode_identities(identities, faces)
-        self._scores = None if outcomes.scores is None else Scores(outcomes, outcomes.scores)
-        self._curves: dict[tuple[str, ...], dict[str, np.ndarray]] = {}
+        weights = check_afr_weights(afr_weights)
+        self._outcomes, labelled = encode_outcomes(labels, predictions, scores, classes, positive)
+        outcomes, faces = self._outcomes, int(labelled.sum())
+        columns = group_columns(groups, len(labelled))
+        given = {"labels": labels, "predictions": predictions, "scores": scores}
+        given |= {f"'{name}'": values for name, values in columns.items() if name not in estimated}
+        check_same_index(given | {"identities": identities})
+        if faces < len(labelled):
+            columns = {name: values[labelled] for name, values in columns.items()}
+            if identities is not None:
+                identities = as_column(identities, "identities", len(labelled))[labelled]
+        people = encode_identities(identities, faces)
+        grouper = Grouper(columns, faces, estimated, people)
         self.classes = outcomes.classes
         self.positive = None if outcomes.positive is None else self.classes[outcomes.positive]
+        self._scores = None if outcomes.scores is None else Scores(outcomes, outcomes.scores)
+        self._curves: dict[tuple[str, ...], dict[str, np.ndarray]] = {}
+        self._measured = []
+        for grouping in [everyone(faces), *grouper.groupings()]:
+            private = grouper.private_cells(grouping, outcomes.labels, len(self.classes))
+            self._measured.append(GroupRates(outcomes, grouping, people, weights, private))
 
-        (overall,), _ = self._measure(everyone(faces))
-        entries, summaries = [], []
-        for grouping in self._groupings:
-            measured, rates = self._measure(grouping)
-            for index, entry in enumerate(measured):
-                marks = {"estimated": grouping.estimated, "small": entry["n"] < MIN_RANKED}
-                entries.append({"group": grouping.group(index), **marks, **entry})
-            summaries.append(self._summarise(grouping, rates))
+        whole, *parts = self._measured
+        (overall,) = self._entries(whole)
+        summaries = [_summarise(rates, ALPHA / len(parts)) for rates in parts]
         _add_headlines(overall, summaries)
-        self._result = {
-            "format_version": FORMAT_VERSION,
-            "finding": "",
+        result = {
             "classes": self.classes,
             "positive": self.positive,
-            "afr_weights": dict(zip(("fnr", "fpr"), self._afr_weights, strict=True)),
-            "people": None if self._identities is None else int(self._identities.max()) + 1,
+            "positive_evident": None if self.positive is None else not outcomes.guessed,
+            "afr_weights": dict(zip(("fnr", "fpr"), weights, strict=True)),
+            "people": None if people is None else int(people.max()) + 1,
+            "rows_left_out": len(labelled) - faces,
+            "not_crossed": grouper.naming,
             "overall": overall,
-            "worst_group": _worst_group(entries),
-            "worst_cell": _worst_cell(entries or [{"group": {}, "estimated": False, **overall}]),
             "groupings": summaries,
-            "groups": entries,
+            "groups": [entry for rates in parts for entry in self._entries(rates)],
             "confusion": self.confusion().tolist(),
         }
-        self._result["finding"] = state_finding(self._result)
+        result |= draw_verdict(result, self._measured)
+        self._result = {
+            "format_version": FORMAT_VERSION,
+            "finding": state_finding(result),
+            **result,
+        }
 
     def to_dict(self) -> dict[str, Any]:
         """The contents of metrics.json."""
         return copy.deepcopy(self._result)
 
     def finding(self) -> str:
-        """The result in one sentence."""
+        """The result in words, with the clearest failure first."""
         return str(self._result["finding"])
+
+    def readings(self, figure: str) -> Readings:
+        """What `Thresholds` checks: each group's reading of `worst_cell`, `mafr` or the like."""
+        return read_figure(figure, self._measured)
 
     def table(self) -> pd.DataFrame:
         """A row for all faces, then one per group. NaN marks an undefined rate."""
@@ -123,23 +143,30 @@ class FairnessReport:
             rows.append(row | {"calibration_error": entry["calibration_error"]})
         return pd.DataFrame(rows).astype({"calibration_error": float})
 
-    def confusion(self, group: Mapping[str, str] | None = None) -> np.ndarray:
-        """Faces by label (rows) and prediction (columns), for everyone or for one given group."""
+    def confusion(
+        self, group: Mapping[str, str] | None = None, unanswered: bool = False
+    ) -> np.ndarray:
+        """Faces by label (rows) and prediction (columns), for everyone or for one given group.
+
+        With `unanswered`, one more column counts the faces that got no answer.
+        """
         count = len(self.classes)
-        cells = self._outcomes.labels * count + self._outcomes.predictions
+        cells = self._outcomes.labels * (count + 1) + self._outcomes.predictions % (count + 1)
         if group:
-            given = {each.columns: each for each in self._groupings if not each.estimated}
-            grouping = given[tuple(group)]
+            groupings = [rates.grouping for rates in self._measured]
+            grouping = {each.columns: each for each in groupings if not each.estimated}[
+                tuple(group)
+            ]
             cells = cells[grouping.codes == grouping.values.index(tuple(group.values()))]
-        return np.bincount(cells, minlength=count**2).reshape(count, count)
+        counts = np.bincount(cells, minlength=count * (count + 1)).reshape(count, -1)
+        return counts if unanswered else counts[:, :count]
 
     def roc(self, column: str | None = None) -> pd.DataFrame:
         """True-positive rates, indexed by false-positive rate, with a column per group."""
         return pd.DataFrame(self._curves.get((column,) if column else (), {}), index=ROC_GRID)
 
-    def _measure(self, grouping: Grouping) -> tuple[list[Entry], GroupRates]:
-        tally = Tally(grouping, self._identities)
-        rates = GroupRates(self._outcomes, tally, self._afr_weights)
+    def _entries(self, rates: GroupRates) -> list[Entry]:
+        grouping, tally = rates.grouping, rates.tally
         estimates = {name: rate.estimate() for name, rate in rates.counted.items()} | rates.averaged
         calibration = np.full(tally.groups, np.nan)
         if self._scores:
@@ -150,13 +177,17 @@ class FairnessReport:
                 for values, curve in zip(grouping.values, curves, strict=True)
                 if not np.isnan(curve[0])
             }
-        recall = rates.recall.estimate()
+        recall, unanswered = rates.recall.estimate(), tally.total(self._outcomes.unanswered)
+        small = ~rates.accuracy.judged
         entries = []
         for g in range(tally.groups):
             found = {name: _at(estimates.get(name), g) for name in METRICS}
+            marks = {"estimated": grouping.estimated, "small": bool(small[g])}
             entries.append(
                 {
+                    **({"group": grouping.group(g), **marks} if grouping.columns else {}),
                     "n": int(rates.accuracy.total[g]),
+                    "unanswered": int(unanswered[g]),
                     **{name: value for name, (value, _) in found.items()},
                     "calibration_error": plain(calibration[g]),
                     "intervals": {name: interval for name, (_, interval) in found.items()},
@@ -164,31 +195,32 @@ class FairnessReport:
                         name: [int(rate.count[g]), int(rate.total[g])]
                         for name, rate in rates.counted.items()
                     },
-                    "per_class": self._per_class(rates.recall, recall, g, grouping.estimated),
+                    "per_class": self._per_class(rates, recall, g),
                 }
             )
-        return entries, rates
+        return entries
 
-    def _per_class(self, rate: Rate, recall: Estimate, g: int, estimated: bool) -> Entry:
+    def _per_class(self, rates: GroupRates, recall: Estimate, g: int) -> Entry:
         cells: Entry = {}
         for k, name in enumerate(self.classes):
             value, interval = _at(recall, (g, k))
-            n, correct = int(rate.total[g, k]), int(rate.count[g, k])
+            n, correct = int(rates.recall.total[g, k]), int(rates.recall.count[g, k])
             cells[name] = {"n": n, "correct": correct, "recall": value, "interval": interval}
             # The only face of a rare class would otherwise show which estimated group it is in.
-            if estimated and self.positive is None and n < MIN_ESTIMATED_CELL:
+            if self.positive is None and rates.private[g, k]:
                 cells[name] = dict.fromkeys(cells[name])
         return cells
 
-    def _summarise(self, grouping: Grouping, rates: GroupRates) -> Entry:
-        mafr, interval = _at(rates.mafr(), ())
-        return {
-            "columns": list(grouping.columns),
-            "estimated": grouping.estimated,
-            "mafr": mafr,
-            "mafr_interval": interval,
-            **find_gaps(grouping, rates, self._outcomes, ALPHA / len(self._groupings)),
-        }
+
+def _summarise(rates: GroupRates, alpha: float) -> Entry:
+    mafr, interval = _at(rates.mafr(), ())
+    return {
+        "columns": list(rates.grouping.columns),
+        "estimated": rates.grouping.estimated,
+        "mafr": mafr,
+        "mafr_interval": interval,
+        **find_gaps(rates, alpha),
+    }
 
 
 def plain(value: Any) -> float | None:
@@ -210,18 +242,3 @@ def _add_headlines(overall: Entry, summaries: list[Entry]) -> None:
         gap = widest([summary[name] for summary in summaries])
         overall[name] = gap and gap["value"]
         overall["intervals"][name] = gap and gap["interval"]
-
-
-def _worst_group(entries: list[Entry]) -> Entry | None:
-    ranked = [entry for entry in entries if not entry["small"]]
-    return min(ranked, key=lambda entry: entry["accuracy"], default=None)
-
-
-def _worst_cell(entries: list[Entry]) -> Entry | None:
-    cells = [
-        {"group": entry["group"], "estimated": entry["estimated"], "label": label, **cell}
-        for entry in entries
-        for label, cell in entry["per_class"].items()
-        if (cell["n"] or 0) >= MIN_RANKED
-    ]
-    return min(cells, key=lambda cell: cell["recall"], default=None)

@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 
 from fairface_tf.fairness.counting import Tally
-from fairface_tf.fairness.inputs import Outcomes
 from fairface_tf.fairness.intervals import Estimate, clopper_pearson, divide
+from fairface_tf.fairness.outcomes import Outcomes
 
 CALIBRATION_BINS = 10
 ROC_GRID = np.linspace(0, 1, 201) ** 2  # Dense at low false-positive rates, where curves bend.
@@ -21,6 +21,9 @@ class Scores:
         columns = [(outcomes.positive, scores)] if scores.ndim == 1 else enumerate(scores.T)
         self._ranked = []
         for k, column in columns:
+            # A face without a score is ranked as wrongly as it can be.
+            worst = np.where(outcomes.labels == k, -np.inf, np.inf)
+            column = np.where(np.isnan(column), worst, column)
             order = np.argsort(column).astype(np.int32)
             self._ranked.append((order, column[order], outcomes.labels[order] == k))
 
@@ -35,21 +38,22 @@ class Scores:
         return Estimate(*ends), curves
 
     def calibration_error(self, tally: Tally) -> np.ndarray:
-        """Expected calibration error per group; undefined unless the scores are probabilities."""
+        """Expected calibration error of each group's scored faces; only for probabilities."""
         scores, labels = self._scores, self._outcomes.labels
-        if scores.min() < 0 or scores.max() > 1:
+        if ((scores < 0) | (scores > 1)).any():
             return np.full(tally.groups, np.nan)
         if scores.ndim == 1:
             claimed, happened = scores, labels == self._outcomes.positive
         else:
             claimed, happened = scores.max(axis=1), labels == scores.argmax(axis=1)
+        scored = ~np.isnan(claimed)
         bins = np.searchsorted(np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1], claimed)
         excess = np.bincount(
             tally.codes * CALIBRATION_BINS + bins,
-            claimed - happened,
+            np.where(scored, claimed - happened, 0),
             tally.groups * CALIBRATION_BINS,
         )
-        return np.abs(excess).reshape(tally.groups, -1).sum(axis=1) / np.bincount(tally.codes)
+        return divide(np.abs(excess).reshape(tally.groups, -1).sum(axis=1), tally.total(scored))
 
 
 def _one_against_rest(

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from fairface_tf.errors import InputError
-from fairface_tf.fairness.groupings import MIN_RANKED, Grouping, everyone, make_groupings
-from fairface_tf.fairness.inputs import Outcomes, encode_identities, encode_outcomes
-from fairface_tf.fairness.intervals import divide
+from fairface_tf.fairness.groupings import Grouper, Grouping, everyone
+from fairface_tf.fairness.inputs import check_same_index, encode_identities
+from fairface_tf.fairness.outcomes import Outcomes, encode_outcomes
+from fairface_tf.fairness.rates import GroupRates
+from fairface_tf.fairness.worst import Ranking
 
 
 @dataclass(frozen=True)
@@ -28,26 +30,28 @@ class Trial:
 
 
 class Measure(NamedTuple):
-    """A metric's value, and how far each test face pulls it: the source of its sampling noise."""
+    """A metric's value; per test face, how far it pulls the value and what its answer is worth."""
 
     value: float
     pulls: np.ndarray
+    stakes: np.ndarray
 
 
 class Stack:
     """All trials end to end, so that classes, groups and people have one numbering throughout."""
 
-    def __init__(self, trials: Sequence[Trial], estimated: Sequence[str]) -> None:
+    def __init__(self, trials: Sequence[Trial], estimated: Sequence[str], positive: Any) -> None:
         for trial in trials:
             _check(trial, trials[0])
         sizes = [len(trial.rows) for trial in trials]
-        self.batches = np.repeat(np.arange(len(trials)), sizes)
-        self.outcomes = encode_outcomes(
-            _join([trial.labels for trial in trials]), _join([t.predictions for t in trials])
+        labels, predictions = (
+            _join([t.labels for t in trials]),
+            _join([t.predictions for t in trials]),
         )
+        self.outcomes, labelled = encode_outcomes(labels, predictions, positive=positive)
+        if not labelled.all():
+            raise InputError("Some test faces have no label. Leave them out of every trial.")
         self.faces, ids = pd.factorize(_join([trial.rows for trial in trials]))
-        self.columns = {c: _join([trial.groups[c] for trial in trials]) for c in trials[0].groups}
-        self.groupings = make_groupings(self.columns, sum(sizes), estimated, self.batches)
         names = np.full(len(ids), "", dtype=object)
         self.positions = []  # Of each trial's faces in the stack, sorted by face to pair them up.
         for trial, start in zip(trials, np.cumsum([0, *sizes]), strict=False):
@@ -57,101 +61,100 @@ class Stack:
                 names[faces] = np.asarray(trial.identities, dtype=object)
         people = encode_identities(names, len(ids))
         self.people = self.faces if people is None else people[self.faces]
+        self._repeats = people is not None
+        columns = {c: _join([trial.groups[c] for trial in trials]) for c in trials[0].groups}
+        batches = np.repeat(np.arange(len(trials)), sizes)
+        self.grouper = Grouper(columns, sum(sizes), estimated, self.people, batches)
+        self.groupings = self.grouper.groupings()
 
     def scorer(self, positions: np.ndarray, afr_weights: tuple[float, float]) -> "Scorer":
-        labels, predictions = self.outcomes.labels, self.outcomes.predictions
-        return Scorer(
-            replace(self.outcomes, labels=labels[positions], predictions=predictions[positions]),
-            [replace(each, codes=each.codes[positions]) for each in self.groupings],
-            afr_weights,
-        )
+        groupings = [among(each, positions)[0] for each in self.groupings]
+        people = self.people[positions] if self._repeats else None
+        return Scorer(self.outcomes.take(positions), groupings, people, afr_weights)
 
 
 class Scorer:
-    """The metrics of one trial, defined as in FairnessReport. An undefined one is NaN."""
+    """The metrics of one trial, from the same rates as a FairnessReport. Undefined is NaN."""
 
     def __init__(
-        self, outcomes: Outcomes, groupings: list[Grouping], afr_weights: tuple[float, float]
+        self,
+        outcomes: Outcomes,
+        groupings: list[Grouping],
+        people: np.ndarray | None,
+        afr_weights: tuple[float, float],
     ) -> None:
-        self.outcomes, self._groupings, self._afr_weights = outcomes, groupings, afr_weights
-        self._whole = everyone(len(outcomes.labels))
-        self._undefined = Measure(np.nan, np.zeros(len(outcomes.labels)))
+        self.outcomes, faces = outcomes, len(outcomes.labels)
+        self._whole = GroupRates(outcomes, everyone(faces))
+        # People decide only which groups can be judged, so the other metrics go without them.
+        self._first = GroupRates(outcomes, groupings[0], None, afr_weights) if groupings else None
+        self._measured = [self._whole, *(GroupRates(outcomes, each, people) for each in groupings)]
+        if people is not None:
+            self._measured[0] = GroupRates(outcomes, everyone(faces), people)
+        self._undefined = Measure(np.nan, np.zeros(faces), np.zeros(faces))
 
     def accuracy(self) -> Measure:
         return self._accuracy_among(np.ones(len(self.outcomes.labels), dtype=bool))
 
     def balanced_accuracy(self) -> Measure:
-        rates, pulls = self.false_rates(self._whole, None)
-        return Measure(1 - rates[0], -pulls)
+        pulls, stakes = self._pulls(self._whole, *self._whole.balanced_costs())
+        return Measure(self._whole.balanced_accuracy.value[0], -pulls, stakes)
 
     def mafr(self) -> Measure:
-        if not self._groupings:
+        if self._first is None or np.isnan(afr := self._first.afr.value).all():
             return self._undefined
-        rates, pulls = self.false_rates(self._groupings[0], self._afr_weights)
-        defined = rates[~np.isnan(rates)]
-        return Measure(defined.mean(), pulls / len(defined)) if len(defined) else self._undefined
+        defined = afr[~np.isnan(afr)]
+        pulls, stakes = self._pulls(self._first, *self._first.afr_costs())
+        return Measure(defined.mean(), pulls / len(defined), stakes / len(defined))
 
     def worst_group(self) -> Measure:
-        return self._lowest([grouping.codes for grouping in self._groupings])
+        return self._worst(Ranking(self._measured, by_class=False))
 
     def worst_cell(self) -> Measure:
-        classes, labels = len(self.outcomes.classes), self.outcomes.labels
-        return self._lowest([each.codes * classes + labels for each in self._groupings] or [labels])
+        return self._worst(Ranking(self._measured, by_class=True))
 
-    def false_rates(
-        self, grouping: Grouping, afr_weights: tuple[float, float] | None
+    def _pulls(
+        self, rates: GroupRates, costs: np.ndarray, stakes: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Each group's AFR, or with None its mean miss rate, and each face's pull on its group."""
-        outcomes, groups, classes = self.outcomes, len(grouping.values), len(self.outcomes.classes)
-        cells = grouping.codes * classes + outcomes.labels
-        sizes = np.bincount(cells, minlength=groups * classes).reshape(groups, classes)
-        fnr, fpr = np.array(afr_weights or (1, 0)) / sum(afr_weights or (1, 0))
-        # Either rate is a sum over wrong faces of a cost that depends on group and class.
-        if outcomes.positive is None:
-            others = sizes.sum(axis=1, keepdims=True) - sizes
-            miss = divide(fnr, sizes * (sizes > 0).sum(axis=1, keepdims=True))
-            alarm = divide(fpr, others * (others > 0).sum(axis=1, keepdims=True))
-            costs = miss.flat[cells] + np.nan_to_num(alarm[grouping.codes, outcomes.predictions])
-            defined = ((sizes > 0).sum(axis=1) > 0) & ((others > 0).any(axis=1) | (fpr == 0))
-        else:
-            shares = np.where(np.arange(2) == outcomes.positive, fnr, fpr)
-            shares = np.full(2, 0.5) if afr_weights is None else shares
-            costs = divide(shares, sizes).flat[cells]
-            defined = (sizes[:, shares > 0] > 0).all(axis=1)
-        costs = costs * ~outcomes.correct * defined[grouping.codes]
-        expected = np.bincount(cells, costs)[cells] / sizes.flat[cells]
-        rates = np.where(defined, np.bincount(grouping.codes, costs, groups), np.nan)
-        return rates, costs - expected
+        cells = rates.grouping.codes * len(self.outcomes.classes) + self.outcomes.labels
+        return costs - np.bincount(cells, costs)[cells] / np.bincount(cells)[cells], stakes
 
-    def _accuracy_among(self, among: np.ndarray) -> Measure:
-        correct = self.outcomes.correct
-        value = correct[among].mean()
-        return Measure(value, among * (correct - value) / among.sum())
+    def _accuracy_among(self, chosen: np.ndarray) -> Measure:
+        correct, stakes = self.outcomes.correct, chosen / chosen.sum()
+        value = correct[chosen].mean()
+        return Measure(value, stakes * (correct - value), stakes)
 
-    def _lowest(self, divisions: list[np.ndarray]) -> Measure:
-        found = []
-        for codes in divisions:
-            sizes = np.bincount(codes)
-            rates = divide(np.bincount(codes, self.outcomes.correct), sizes * (sizes >= MIN_RANKED))
-            if not np.isnan(rates).all():
-                found.append(self._accuracy_among(codes == np.nanargmin(rates)))
-        return min(found, key=lambda each: each.value, default=self._undefined)
+    def _worst(self, ranking: Ranking) -> Measure:
+        place = ranking.worst()
+        return self._undefined if place is None else self._accuracy_among(ranking.faces(*place))
+
+
+def among(grouping: Grouping, positions: np.ndarray) -> tuple[Grouping, np.ndarray]:
+    """The grouping of some faces only, and the places that its groups had in the whole."""
+    codes = grouping.codes[positions]
+    present = np.bincount(codes) > 0
+    kept = np.flatnonzero(present)
+    values = [grouping.values[cell] for cell in kept]
+    return replace(grouping, values=values, codes=(np.cumsum(present) - 1)[codes]), kept
 
 
 def _join(columns: list[Any]) -> np.ndarray:
     arrays = [np.asarray(c, dtype=object if isinstance(c, list) else None) for c in columns]
-    return np.concatenate(arrays)
+    # NumPy would turn the numbers of one trial into text to match another's, NaN included.
+    alike = len({each.dtype.kind for each in arrays}) == 1
+    return np.concatenate(arrays, dtype=None if alike else object)
 
 
 def _check(trial: Trial, first: Trial) -> None:
     name = f"Variant '{trial.variant}', seed {trial.seed},"
-    columns = [trial.labels, trial.predictions, *trial.groups.values()]
+    columns = [trial.labels, trial.predictions, *(trial.groups[c] for c in trial.groups)]
     columns += [] if trial.identities is None else [trial.identities]
     if len(trial.rows) == 0 or any(len(column) != len(trial.rows) for column in columns):
         raise InputError(f"{name} needs a label, prediction and group for each of its test rows.")
+    given = {"rows": trial.rows, "labels": trial.labels, "predictions": trial.predictions}
+    check_same_index(given | {"identities": trial.identities} | dict(trial.groups.items()))
     if len(pd.unique(np.asarray(trial.rows))) < len(trial.rows):
         raise InputError(f"{name} tests a row more than once.")
-    if trial.groups.keys() != first.groups.keys():
+    if set(trial.groups) != set(first.groups):
         raise InputError(f"{name} has other group columns than variant '{first.variant}'.")
     if trial.n_train < 1:
         raise InputError(f"{name} has no training faces.")

@@ -10,6 +10,7 @@ from fairface_tf.fairness.comparison import METRIC_NAMES
 from fairface_tf.reports import figures
 from fairface_tf.reports.cells import Cell, rate_cell
 from fairface_tf.reports.fairness_tables import by_name
+from fairface_tf.reports.name_key import name_key
 from fairface_tf.reports.page import Section, write_page
 from fairface_tf.reports.style import BLUE, GREEN, MUTED, ORANGE
 
@@ -29,6 +30,7 @@ def write_comparison(
     folder, result = Path(folder), comparison.to_dict()
     parts = [_verdicts(comparison), _summary(comparison), _breakdown(comparison), *sections]
     parts += [_mcnemar(comparison), Section("Seeds", tables={"By seed": comparison.by_seed()})]
+    parts.insert(1, name_key(comparison.variants))
     sections = [part for part in parts if part]
     write_page(
         folder,
@@ -85,7 +87,7 @@ def _verdicts(comparison: Comparison) -> Section | None:
         "not mean equal: the interval shows how large a difference could have been missed."
     )
     if len(comparison.seeds) == 1:
-        text = f"Each variant minus {baseline}, on the same test faces. One seed gives no interval."
+        text = text.replace("of seeds and of test faces", "of test faces, but not of training,")
     shown = {"Verdicts": shown_verdicts(comparison)}
     drawn = {"Difference from the baseline": figure, "Mean and seeds": _levels(comparison)}
     return Section("Verdicts", text, {"Verdicts": verdicts}, drawn, shown)
@@ -106,6 +108,8 @@ def _summary(comparison: Comparison) -> Section:
         "Means in percent, with 95% intervals over seeds; the CSV adds variances. These intervals "
         "are not paired and leave out the luck of a fixed test set, so judge by the verdicts."
     )
+    if len(comparison.seeds) == 1:
+        text = "In percent, with 95% intervals that are not paired, so judge by the verdicts."
     shown = {"Summary": shown_summary(comparison)}
     return Section("All metrics", text, {"Summary": comparison.summary()}, shown=shown)
 
@@ -152,8 +156,7 @@ def _mcnemar(comparison: Comparison) -> Section | None:
     text = (
         f"Faces that each variant fixed and broke against {comparison.baseline}, with the exact "
         "p-value after Bonferroni's correction over variants. This test compares the accuracy of "
-        "two trained models, not of two methods, and takes faces to be independent: two seeds of "
-        "one method can differ by it too."
+        "two trained models, not of two methods: two seeds of one method can differ by it too."
     )
     return Section("McNemar's test", text, {"McNemar": table}, shown={"McNemar": shown})
 

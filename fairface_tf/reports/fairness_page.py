@@ -9,11 +9,15 @@ from matplotlib.figure import Figure
 
 from fairface_tf.fairness import FairnessReport
 from fairface_tf.fairness.finding import percent, span
-from fairface_tf.fairness.groupings import MIN_ESTIMATED_CELL, MIN_RANKED, group_name
+from fairface_tf.fairness.groupings import group_name
+from fairface_tf.fairness.intervals import ENOUGH_EVIDENCE
+from fairface_tf.fairness.privacy import MIN_ESTIMATED_CELL
 from fairface_tf.reports import fairness_tables as tables
 from fairface_tf.reports import figures
+from fairface_tf.reports.cautions import cautions
 from fairface_tf.reports.cells import Cell
 from fairface_tf.reports.fairness_tables import Entry, by_name, entries_of, values_name
+from fairface_tf.reports.name_key import name_key
 from fairface_tf.reports.page import Section, write_page
 from fairface_tf.reports.style import BLUE, ORANGE, PALE
 
@@ -40,8 +44,11 @@ def write_report(
     """
     folder, result = Path(folder), report.to_dict()
     extra = {key: value for key, value in (details or {}).items() if key not in result}
+    names = [name for entry in result["groups"] for pair in entry["group"].items() for name in pair]
     parts = [
         _groups(report, result),
+        name_key([*report.classes, *names]),
+        _too_small(result),
         _gaps(result),
         _roc(report, result),
         _classes(report, result, class_sizes),
@@ -54,27 +61,11 @@ def write_report(
         folder,
         title=title,
         finding=report.finding(),
-        notes=[*notes, *_cautions(result)],
+        notes=[*notes, *cautions(result, most=4)],
         sections=[part for part in parts if part],
         headlines=_headlines(result),
         records={"metrics.json": result | extra},
     )
-
-
-def _cautions(result: Entry) -> list[str]:
-    notes = []
-    estimated = [each["columns"][0] for each in _single_columns(result) if each["estimated"]]
-    if estimated:
-        notes.append(
-            f"The groups in {' and '.join(estimated)} are a model's estimates, not facts about "
-            f"people. Their cells of under {MIN_ESTIMATED_CELL} faces are pooled."
-        )
-    if small := sum(entry["small"] for entry in result["groups"]):
-        notes.append(
-            f"Groups with under {MIN_RANKED} faces ({small} of {len(result['groups'])}) are shown "
-            "but not ranked."
-        )
-    return notes
 
 
 def _headlines(result: Entry) -> dict[str, Cell]:
@@ -103,21 +94,26 @@ def _headlines(result: Entry) -> dict[str, Cell]:
 
 def _groups(report: FairnessReport, result: Entry) -> Section:
     drawn = {}
+    marks = tables.standings(result)
     for grouping in _single_columns(result):
-        entries = entries_of(result, grouping)
+        entries = [
+            entry | {"mark": marks.get(tuple(entry["group"].items()))}
+            for entry in entries_of(result, grouping)
+        ]
         by = by_name(grouping["columns"], grouping["estimated"])
         if len(entries) > MAX_BARS:
-            entries = sorted(entries, key=lambda e: (e["small"], e["accuracy"]))[:MAX_BARS]
+            entries.sort(key=lambda e: (e["mark"] == tables.TOO_SMALL, e["accuracy"]))
+            entries = entries[:MAX_BARS]
             by += f", the {MAX_BARS} least accurate"
         for key, name in [("accuracy", "Accuracy"), ("afr", "Average false rate")]:
             if result["overall"][key] is not None:
-                drawn[f"{name} by {by}"] = _bars(entries, key, name, result, grouping)
+                drawn[f"{name} by {by}"] = _bars(entries, key, name, result)
     text = "Rates are in percent, with the 95% interval and the count beneath."
     if drawn:
         text = (
             "Black lines are 95% intervals and the dashed line is all faces together. Orange marks "
-            "the group on the losing side of the clearest gap beyond chance; pale bars have too "
-            "few faces to rank. Tables are in percent, with the interval and the count beneath."
+            "groups that are behind in some error rate by more than chance; pale ones are too "
+            "small to judge. Tables are in percent, with the interval and the count beneath."
         )
     if result["positive"] is not None:
         text += f" The positive class is {result['positive']}."
@@ -126,21 +122,29 @@ def _groups(report: FairnessReport, result: Entry) -> Section:
     return Section(title, text, {"Groups": report.table()}, drawn, shown)
 
 
-def _bars(entries: list[Entry], key: str, label: str, result: Entry, grouping: Entry) -> Figure:
+def _bars(entries: list[Entry], key: str, label: str, result: Entry) -> Figure:
     rows = pd.DataFrame(
         [(entry[key], *(entry["intervals"][key] or (None, None))) for entry in entries],
         columns=["value", "low", "high"],
         dtype=float,
     )
-    gap = grouping["equalized_odds_gap" if key == "afr" else "accuracy_gap"]
-    evidence = gap and gap["evidence"]
-    flagged = evidence and evidence["highest" if evidence["rate"] == "fpr" else "lowest"]["group"]
-    rows["colour"] = [
-        ORANGE if entry["group"] == flagged else PALE if entry["small"] else BLUE
-        for entry in entries
-    ]
+    colours = {tables.BEHIND: ORANGE, tables.TOO_SMALL: PALE}
+    rows["colour"] = [colours.get(entry["mark"], BLUE) for entry in entries]
     rows["name"] = [f"{values_name(entry['group'])} ({entry['n']:,})" for entry in entries]
     return figures.group_bars(rows, result["overall"][key], label)
+
+
+def _too_small(result: Entry) -> Section | None:
+    if not result["too_small"]:
+        return None
+    text = (
+        "These show no clear failure, but could hide one: with less evidence than "
+        f"{ENOUGH_EVIDENCE} independent faces give, an interval can be over 45 points wide. More "
+        "faces help only if they are of other people."
+    )
+    title = "Too small to judge"
+    shown = {title: tables.shown_too_small(result)}
+    return Section(title, text, {title: tables.too_small_table(result)}, shown=shown)
 
 
 def _gaps(result: Entry) -> Section | None:
@@ -148,7 +152,8 @@ def _gaps(result: Entry) -> Section | None:
     if table.empty:
         return None
     text = (
-        "A gap is the highest group's rate minus the lowest's. Even a model that treats all groups "
+        "A gap is the highest group's rate minus the lowest's, leaving out those too small "
+        "to judge; its interval includes them. Even a model that treats all groups "
         "alike shows gaps, and more groups make them wider. A gap is beyond chance only if its "
         "interval starts above 0, after allowing for every comparison in this table. Not beyond "
         "chance does not mean fair: the interval's upper end is how large the gap could be.\n\n"
@@ -181,11 +186,14 @@ def _roc(report: FairnessReport, result: Entry) -> Section | None:
 
 
 def _classes(report: FairnessReport, result: Entry, sizes: Mapping[str, int] | None) -> Section:
-    drawn = {"Confusion matrix": figures.confusion_matrix(report.confusion(), report.classes)}
+    def matrix(group: dict[str, str] | None) -> Figure:
+        return figures.confusion_matrix(report.confusion(group, unanswered=True), report.classes)
+
+    drawn = {"Confusion matrix": matrix(None)}
     worst = result["worst_group"]
     if worst and not worst["estimated"] and worst["n"] < result["overall"]["n"]:
         caption = f"Confusion matrix of the worst group: {group_name(worst['group'])}"
-        drawn[caption] = figures.confusion_matrix(report.confusion(worst["group"]), report.classes)
+        drawn[caption] = matrix(worst["group"])
     points = pd.DataFrame(
         [
             (name, sizes.get(name, 0) if sizes else cell["n"], cell["recall"], *cell["interval"])
@@ -202,7 +210,7 @@ def _classes(report: FairnessReport, result: Entry, sizes: Mapping[str, int] | N
         "share of a class's faces that the model gets right."
     )
     if result["positive"] is None and any(each["estimated"] for each in result["groupings"]):
-        text += f" In estimated groups, classes of under {MIN_ESTIMATED_CELL} faces are withheld."
+        text += f" In estimated groups, classes of under {MIN_ESTIMATED_CELL} people are withheld."
     caption = "Recall by class"
     shown = {caption: tables.shown_recall(result)}
     return Section("Classes", text, {caption: tables.recall_table(result)}, drawn, shown)
@@ -244,7 +252,7 @@ def _training(histories: Mapping[str, Mapping[str, Sequence[float]]]) -> Section
 def _method(result: Entry) -> Section:
     fnr, fpr = result["afr_weights"].values()
     people = (
-        f"The faces are of {result['people']:,} people, and the intervals are widened for that."
+        f"The faces are of {result['people']:,} people or photos, and the intervals allow for that."
         if result["people"]
         else "Each face counts as another person. If people repeat, the intervals are too narrow."
     )
@@ -258,6 +266,7 @@ def _method(result: Entry) -> Section:
         "Method",
         "FPR and FNR are the false-positive and false-negative rates. AFR, the average false "
         f"rate, weighs FNR by {fnr:g} and FPR by {fpr:g}; MAFR is its mean over groups.{averaged} "
+        "A face without an answer is a miss of its class and a false alarm of every other. "
         "A rate with no faces to measure it on is n/a.\n\n"
         "Intervals of single rates are Clopper-Pearson's, and those of averages a beta "
         "approximation that extends them. Gaps use the MOVER method, with Bonferroni's correction "

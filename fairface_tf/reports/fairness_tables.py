@@ -5,7 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from fairface_tf.fairness.finding import clear_gaps
 from fairface_tf.fairness.gaps import GAP_NAMES
+from fairface_tf.fairness.groupings import group_name
 from fairface_tf.reports.cells import Cell, rate_cell
 
 HEADINGS = {
@@ -18,6 +20,8 @@ HEADINGS = {
     "calibration_error": "Calibration error",
 }
 RATE_NAMES = {"recall": "recall", "fpr": "FPR", "selection_rate": "share predicted"}
+BEHIND, TOO_SMALL = "behind by more than chance", "too small to judge"
+TONES = {BEHIND: "bad", TOO_SMALL: "quiet"}
 
 Entry = dict[str, Any]
 
@@ -35,11 +39,53 @@ def entries_of(result: Entry, grouping: Entry) -> list[Entry]:
     return [entry for entry in result["groups"] if list(entry["group"]) == grouping["columns"]]
 
 
+def standings(result: Entry) -> dict[tuple, str]:
+    """BEHIND or TOO_SMALL for the groups that are, under `tuple(group.items())`."""
+    small = [each["group"] for each in result.get("too_small", []) if each["label"] is None]
+    behind = [group for gap, _ in clear_gaps(result) for group in gap.get("behind", [])]
+    if "too_small" in result:  # A small group that is not too small to judge has clearly failed.
+        behind += [each["group"] for each in result["groups"] if each["small"]]
+    marks = {tuple(group.items()): BEHIND for group in behind}
+    return marks | {tuple(group.items()): TOO_SMALL for group in small}
+
+
+def too_small_table(result: Entry) -> pd.DataFrame:
+    rows = [
+        (
+            " x ".join(each["group"]) or "all",
+            values_name(each["group"]) or "all",
+            each["estimated"],
+            each["label"] or "(all)",
+            each["n"],
+            each["correct"],
+            each["more_faces"],
+        )
+        for each in result["too_small"]
+    ]
+    columns = ["by", "group", "estimated", "class", "n", "correct", "more_faces"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def shown_too_small(result: Entry) -> pd.DataFrame:
+    rows = [
+        (small_name(each), each["n"], each["correct"], each["more_faces"])
+        for each in result["too_small"]
+    ]
+    return pd.DataFrame(rows, columns=["Group", "Faces", "Right", "More faces needed"])
+
+
+def small_name(entry: Entry) -> str:
+    """The name of one of a result's `too_small`."""
+    name = group_name(entry["group"], entry["estimated"])
+    return name if entry["label"] is None else f"class {entry['label']} in {name}"
+
+
 def shown_groups(result: Entry) -> pd.DataFrame:
-    overall = result["overall"]
+    overall, marks = result["overall"], standings(result)
     metrics = [name for name in HEADINGS if overall[name] is not None or name in overall["counts"]]
     return pd.DataFrame(
-        {"Group": _name_cell(entry, result), "Faces": entry["n"]}
+        {"Group": _name_cell(entry, result, marks), "Faces": entry["n"]}
+        | ({"No answer": entry["unanswered"]} if overall["unanswered"] else {})
         | {
             HEADINGS[name]: rate_cell(
                 entry[name], entry["intervals"].get(name), entry["counts"].get(name)
@@ -63,8 +109,9 @@ def recall_table(result: Entry) -> pd.DataFrame:
 
 
 def shown_recall(result: Entry) -> pd.DataFrame:
+    marks = standings(result)
     rows = [
-        [_name_cell(entry, result)]
+        [_name_cell(entry, result, marks)]
         + [
             Cell("withheld", tone="quiet")
             if cell["n"] is None
@@ -118,8 +165,9 @@ def shown_gaps(result: Entry) -> pd.DataFrame:
 def _evidence_cell(evidence: Entry | None) -> Cell:
     if evidence is None:
         return Cell("no", tone="quiet", numeric=False)
-    lowest, highest = (values_name(evidence[end]["group"]) for end in ("lowest", "highest"))
-    return Cell("yes", f"clearest: {lowest}\nagainst {highest}", "bad", numeric=False)
+    ends = [values_name(evidence[end]["group"]) for end in ("lowest", "highest")]
+    behind, ahead = ends[::-1] if evidence["rate"] == "fpr" else ends
+    return Cell("yes", f"clearest: {behind}\nagainst {ahead}", "bad", numeric=False)
 
 
 def _gaps(result: Entry) -> list[tuple[Entry, str, Entry]]:
@@ -128,11 +176,11 @@ def _gaps(result: Entry) -> list[tuple[Entry, str, Entry]]:
     ]
 
 
-def _name_cell(entry: Entry, result: Entry) -> Cell:
+def _name_cell(entry: Entry, result: Entry, marks: dict[tuple, str]) -> Cell:
     if "group" not in entry:
         return Cell("All faces", numeric=False)
     worst = entry["group"] == (result["worst_group"] or {}).get("group")
-    marks = [by_name(entry["group"], entry["estimated"])]
-    marks += ["lowest accuracy"] * worst + ["too few to rank"] * entry["small"]
-    tone = "strong" if worst else "quiet" if entry["small"] else ""
-    return Cell(values_name(entry["group"]), "\n".join(marks), tone, numeric=False)
+    mark = marks.get(tuple(entry["group"].items()), "")
+    details = [by_name(entry["group"], entry["estimated"]), "worst group" * worst, mark]
+    tone = TONES.get(mark, "strong" if worst else "")
+    return Cell(values_name(entry["group"]), "\n".join(filter(None, details)), tone, numeric=False)

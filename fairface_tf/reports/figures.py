@@ -9,7 +9,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter, StrMethodFormatter
 
 from fairface_tf.errors import InputError
-from fairface_tf.reports.style import BLUE, INK, LINE_COLOURS, MUTED, ORANGE, PALE, short, styled
+from fairface_tf.reports.style import (
+    BLUE,
+    INK,
+    LINE_COLOURS,
+    MUTED,
+    ORANGE,
+    PALE,
+    short,
+    short_names,
+    styled,
+)
 
 WIDTH = 5.6  # Inches. Two fit side by side on a desktop, and one is still legible on a phone.
 MAX_ANNOTATED_SIDE = 14
@@ -61,7 +71,7 @@ def roc_curves(curves: pd.DataFrame) -> Figure:
         for i, name in enumerate(curves)
     ]
     axes.plot([0, 1], [0, 1], color=PALE, linewidth=1, linestyle=":")
-    axes.legend(lines, [short(name) for name in curves], loc="lower right")
+    axes.legend(lines, short_names(curves), loc="lower right")
     axes.set(xlabel="False-positive rate", ylabel="True-positive rate")
     axes.set(xlim=(-0.01, 1), ylim=(0, 1.01))
     return figure
@@ -69,9 +79,11 @@ def roc_curves(curves: pd.DataFrame) -> Figure:
 
 @styled()
 def confusion_matrix(counts: np.ndarray, classes: Sequence[str]) -> Figure:
-    """Counts, shaded by their share of the true class."""
+    """Counts, shaded by their share of the true class. A last column counts those not answered."""
+    answers = [*classes, "(no answer)"] if counts[:, -1].any() else list(classes)
+    counts = counts[:, : len(answers)]
     totals = counts.sum(axis=1, keepdims=True)
-    shares = pd.DataFrame(counts / np.where(totals, totals, np.nan), classes, classes)
+    shares = pd.DataFrame(counts / np.where(totals, totals, np.nan), classes, answers)
     shares = shares.rename_axis(index="Label", columns="Prediction")
     return heat_map(shares, pd.DataFrame(counts).map("{:,}".format), limits=(0, 1))
 
@@ -82,7 +94,7 @@ def heat_map(
 ) -> Figure:
     """Darker is higher, and NaN is blank. The names of the table's axes label the figure's."""
     rows, columns = values.shape
-    names = [short(name, 18) for name in values.columns]
+    names = short_names(values.columns, 18)
     slanted = columns * max(map(len, names)) > 42
     height = 0.9 + 0.7 * slanted + min(max(0.42 * rows, 1.6), 8)
     figure, axes = _canvas(height, max(WIDTH, min(1.6 + 0.5 * columns, 10)))
@@ -98,7 +110,7 @@ def heat_map(
     step = 1 + max(rows, columns) // 40
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
     axes.set_xticks(np.arange(columns)[::step] + 0.5, names[::step], **slant)  # type: ignore[arg-type]
-    axes.set_yticks(np.arange(rows)[::step] + 0.5, [short(n, 18) for n in values.index[::step]])
+    axes.set_yticks(np.arange(rows)[::step] + 0.5, short_names(values.index[::step], 18))
     axes.set(xlabel=short(values.columns.name or ""), ylabel=short(values.index.name or ""))
     axes.invert_yaxis()
     axes.spines[:].set_visible(False)
@@ -175,7 +187,7 @@ def _canvas(height: float, width: float = WIDTH) -> tuple[Figure, Axes]:
 
 
 def _name_rows(axes: Axes, names: list[str]) -> None:
-    axes.set_yticks(range(len(names)), [short(name) for name in names], color=INK)
+    axes.set_yticks(range(len(names)), short_names(names), color=INK)
     axes.set_ylim(len(names) - 0.4, -0.6)
 
 

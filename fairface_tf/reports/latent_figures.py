@@ -16,7 +16,7 @@ def latent_histograms(histograms: Mapping[str, Sequence[Sequence[float]]]) -> Fi
     rows = -(-len(histograms) // 4)
     figure = Figure((7.5, 1.5 * rows), layout="tight")
     for place, (name, (counts, edges)) in enumerate(histograms.items(), 1):
-        axes = figure.add_subplot(rows, 4, place, title=name, yticks=[])
+        axes = figure.add_subplot(rows, 4, place, title=short(name), yticks=[])
         axes.stairs(counts, edges, fill=True, color=BLUE, alpha=0.7)
     return figure
 

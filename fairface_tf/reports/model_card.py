@@ -6,6 +6,7 @@ from typing import Any
 
 import jinja2
 
+from fairface_tf.reports.cautions import cautions
 from fairface_tf.reports.fairness_tables import by_name, values_name
 
 
@@ -26,7 +27,7 @@ def model_card(
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.globals |= {"rate": _rate, "group_name": _group_name}
+    templates.globals |= {"rate": _rate, "group_name": _group_name, "cautions": cautions}
     return templates.get_template("model_card.md").render(
         title=title, manifest=manifest, facts=facts, notes=notes, results=results
     )

@@ -7,15 +7,20 @@ import numpy as np
 import pandas as pd
 
 from fairface_tf.fairness import Comparison
-from fairface_tf.fairness.groupings import make_groupings
+from fairface_tf.fairness.groupings import Grouper
 from fairface_tf.reports.latent_figures import recall_regression
 from fairface_tf.reports.page import Section
 
 _TRANSFER = ["S", "S+G", "S+R", "S+R+G"]
 
 
-def smile_section(comparison: Comparison, groups: pd.DataFrame) -> Section:
-    """`groups` has a row per face in the set: given columns, then estimated subgroup and gender."""
+def smile_section(
+    comparison: Comparison, groups: pd.DataFrame, identities: np.ndarray | None = None
+) -> Section:
+    """`groups` has a row per face in the set: given columns, then estimated subgroup and gender.
+
+    `identities` says who is in each of those faces, so that estimates are pooled by people.
+    """
     *given, subgroup, gender = groups.columns
     variants = comparison.variants
     heads = [name for name in variants if name.startswith("(")]
@@ -31,7 +36,7 @@ def smile_section(comparison: Comparison, groups: pd.DataFrame) -> Section:
             .set_index("variant")
             .loc[heads, ["accuracy", "accuracy_low", "accuracy_high"]]
         ),
-        "Table 3: who is in the data": _shares(groups, [subgroup, gender]),
+        "Table 3: who is in the data": _shares(groups, [subgroup, gender], identities),
         f"Table 4: by {subgroup}": _by_group(comparison, transfer + controls, subgroup),
         f"Table 5: by {by_gender}": _by_group(comparison, transfer, by_gender),
         "Table 6: McNemar's test for each seed": comparison.mcnemar(transfer),
@@ -110,7 +115,9 @@ def _by_group(
     return _percent(table.loc[list(variants)])
 
 
-def _shares(groups: pd.DataFrame, estimated: Sequence[str]) -> pd.DataFrame:
+def _shares(
+    groups: pd.DataFrame, estimated: Sequence[str], identities: np.ndarray | None
+) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "by": each.columns[0],
@@ -118,8 +125,7 @@ def _shares(groups: pd.DataFrame, estimated: Sequence[str]) -> pd.DataFrame:
             "faces": n,
             "percent": round(100 * n / len(groups), 1),
         }
-        for each in make_groupings(groups, len(groups), estimated)
-        if len(each.columns) == 1
+        for each in Grouper(groups, len(groups), estimated, identities).singles.values()
         for (name,), n in zip(each.values, np.bincount(each.codes), strict=True)
     )
 

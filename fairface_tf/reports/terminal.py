@@ -5,10 +5,11 @@ from collections.abc import Mapping
 import pandas as pd
 
 from fairface_tf.fairness import Comparison, FairnessReport
+from fairface_tf.reports.cautions import cautions
 from fairface_tf.reports.cells import Cell, rate_cell
 from fairface_tf.reports.comparison_page import shown_verdicts
 from fairface_tf.reports.console import print_line, print_table
-from fairface_tf.reports.fairness_tables import by_name, entries_of, values_name
+from fairface_tf.reports.fairness_tables import TONES, by_name, entries_of, standings, values_name
 
 
 def print_report(report: FairnessReport) -> None:
@@ -17,7 +18,7 @@ def print_report(report: FairnessReport) -> None:
 
 def print_metrics(result: dict) -> None:
     """`result` is the contents of a metrics.json."""
-
+    marks = standings(result)
     rates = {"FPR": "fpr", "FNR": "fnr", "AFR": "afr"}
     if result["positive"] is None:
         rates = {"Balanced": "balanced_accuracy", **rates}
@@ -25,7 +26,8 @@ def print_metrics(result: dict) -> None:
     def row(name: str, entry: dict) -> list:
         accuracy = rate_cell(entry["accuracy"], entry["intervals"]["accuracy"])
         rest = [rate_cell(entry[key]) for key in rates.values()]
-        return [name, entry["n"], accuracy, *rest]
+        tone = TONES.get(marks.get(tuple(entry.get("group", {}).items()), ""), "")
+        return [Cell(name, tone=tone, numeric=False), entry["n"], accuracy, *rest]
 
     rows = [row("All faces", result["overall"])]
     for grouping in result["groupings"]:
@@ -34,8 +36,11 @@ def print_metrics(result: dict) -> None:
         rows += [row(f" {values_name(e['group'])}", e) for e in entries_of(result, grouping)]
     columns = ["Group", "Faces", "Accuracy (95%)", *rates]
     positive = "" if result["positive"] is None else f"; the positive class is {result['positive']}"
-    print_table(pd.DataFrame(rows, columns=columns), f"Rates in percent{positive}")
     print_line(result["finding"])
+    print_line("")
+    print_table(pd.DataFrame(rows, columns=columns), f"Rates in percent{positive}")
+    for line in cautions(result):
+        print_line(line)
 
 
 def print_runs(results: Mapping[str, dict]) -> None:
@@ -52,5 +57,6 @@ def print_runs(results: Mapping[str, dict]) -> None:
 
 
 def print_comparison(comparison: Comparison) -> None:
-    print_table(shown_verdicts(comparison), "Means over seeds, in percent")
+    title = "Means over seeds, in percent" if len(comparison.seeds) > 1 else "In percent"
+    print_table(shown_verdicts(comparison), title)
     print_line(comparison.finding())

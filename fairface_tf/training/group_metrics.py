@@ -10,19 +10,22 @@ import pandas as pd
 from fairface_tf.debiasing.arrays import one_per_face
 from fairface_tf.errors import InputError
 from fairface_tf.fairness import FairnessReport
+from fairface_tf.fairness.inputs import check_same_index, group_columns
 
 
 class GroupMetrics(keras.callbacks.Callback):
     """Logs `val_accuracy/<column>=<value>`, `val_worst_group` and `val_worst_cell`.
 
     List it before the callbacks that read the logs, such as TensorBoard or EarlyStopping.
-    `report` is the latest epoch's FairnessReport. A rate with too few faces is logged as NaN.
+    `report` is the latest epoch's FairnessReport. The worst cell is the class with the lowest
+    recall in any group. A figure with too few faces to judge by is logged as NaN.
 
     Args:
         images: held-out inputs, as `model.predict` takes them. The model gives a score per class,
             one sigmoid probability, or a dict with `probabilities`.
         labels: class numbers, or rows of class shares.
         groups: a dict or DataFrame of group columns.
+        identities: who is in each face, if people or photos repeat.
     """
 
     def __init__(
@@ -31,14 +34,14 @@ class GroupMetrics(keras.callbacks.Callback):
         labels: Any,
         groups: Mapping[str, Any] | pd.DataFrame,
         batch_size: int = 128,
+        identities: Any = None,
     ) -> None:
         super().__init__()
         self.images, self.groups, self.batch_size = images, groups, batch_size
-        self.labels = one_per_face(labels).astype(int)
+        self.labels, self.identities = one_per_face(labels).astype(int), identities
+        check_same_index({"labels": labels, **group_columns(groups, len(self.labels))})
         # Finds columns of the wrong length now, not after an epoch of training.
-        FairnessReport(
-            self.labels, self.labels, groups=groups, classes=range(max(2, self.labels.max() + 1))
-        )
+        self._report(self.labels, max(2, self.labels.max() + 1))
         self.report: FairnessReport | None = None
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
@@ -49,12 +52,14 @@ class GroupMetrics(keras.callbacks.Callback):
             if scores.min() < 0 or scores.max() > 1:
                 raise InputError("GroupMetrics needs a single output to be a probability.")
             scores = np.hstack([1 - scores, scores])
-        self.report = FairnessReport(
-            self.labels, scores.argmax(axis=1), groups=self.groups, classes=range(scores.shape[1])
-        )
+        self.report = self._report(scores.argmax(axis=1), scores.shape[1])
         result = self.report.to_dict()
         for entry in result["groups"]:
             name = ",".join(f"{column}={value}" for column, value in entry["group"].items())
             logs[f"val_accuracy/{name}"] = entry["accuracy"]
         for name, rate in (("worst_group", "accuracy"), ("worst_cell", "recall")):
             logs[f"val_{name}"] = result[name][rate] if result[name] else np.nan
+
+    def _report(self, predictions: np.ndarray, classes: int) -> FairnessReport:
+        about = {"groups": self.groups, "identities": self.identities}
+        return FairnessReport(self.labels, predictions, classes=range(classes), **about)

@@ -9,7 +9,7 @@ from scipy.stats import contingency
 
 from fairface_tf.data.faces import Faces, require_usable
 from fairface_tf.faces.alignment import MISSES
-from fairface_tf.fairness.groupings import make_groupings
+from fairface_tf.fairness.groupings import Grouper, by_column
 from fairface_tf.recipes import Recipe
 from fairface_tf.reports.page import Section, write_page
 from fairface_tf.storage.files import write_json
@@ -83,16 +83,15 @@ def _group_tables(faces: Faces, estimates: pd.DataFrame) -> dict[str, pd.DataFra
     rows, groups = faces.rows.iloc[faces.usable], faces.groups.join(estimates).iloc[faces.usable]
     missed = rows["found"].isin(MISSES).to_numpy()
     counts, crossed, correlation = [], [], []
-    for name, values in {"label": rows["label"], "split": rows["split"], **groups}.items():
-        # Groupings pool the small cells of estimated columns, alone and crossed with the label.
-        columns = {name: values, "label": rows["label"]}
-        groupings = make_groupings(columns, len(rows), [name] if name in estimates else [])
-        own, both = groupings[0], groupings[-1]
-        if own.columns != (name,) or (name == "split" and not values.any()):
-            continue
+    labels, splits = by_column("label", rows["label"]), by_column("split", rows["split"])
+    # The grouper pools estimates about too few people, alone and crossed with the label.
+    grouper = Grouper(groups, len(rows), list(estimates), faces.clusters[faces.usable])
+    groupings = {"label": labels, **({"split": splits} if rows["split"].any() else {})}
+    for name, own in (groupings | grouper.singles).items():
         sizes = zip(own.values, np.bincount(own.codes), np.bincount(own.codes, missed), strict=True)
         counts += [(name, value, n, n / len(rows), int(misses)) for (value,), n, misses in sizes]
         if name in groups:
+            both = grouper.cross([own, labels])
             crossed += [
                 (name, *cell, n)
                 for cell, n in zip(both.values, np.bincount(both.codes), strict=True)

@@ -81,11 +81,53 @@ def test_mcnemar_is_per_seed_with_bonferroni_over_pairs():
     assert list(table["p_bonferroni"]) == list(np.minimum(1, 3 * table["p_exact"]))
 
 
-def test_one_seed_gives_no_verdict():
-    comparison = Comparison(make_trials({"base": 0.6, "new": 0.95}, seeds=1), baseline="base")
-    (verdict,) = json.loads(json.dumps(comparison.to_dict(), allow_nan=False))["verdicts"]
-    assert (verdict["verdict"], verdict["low"]) == ("not distinguishable", None)
-    assert "one seed" in comparison.finding()
+def two_models(copies=1):
+    """84% against 91% on 400 faces."""
+    faces = np.arange(400).repeat(copies)
+    wrong = {"old": faces < 64, "new": (faces >= 47) & (faces < 83)}
+    rows, labels = np.arange(len(faces)), faces % 2
+    trials = [
+        Trial(k, 0, rows, labels, labels ^ w, 900, identities=faces) for k, w in wrong.items()
+    ]
+    return Comparison(trials, baseline="old")
+
+
+def test_one_seed_gives_the_paired_verdict_on_those_two_models():
+    result = json.loads(json.dumps(two_models().to_dict(), allow_nan=False))
+    (verdict,) = result["verdicts"]
+    assert verdict["verdict"] == "better"
+    assert (verdict["low"], verdict["high"]) == pytest.approx((0.03, 0.11), abs=0.002)
+    assert "these two models" in result["finding"]
+    assert result["summary"][0]["accuracy_low"] == pytest.approx(0.80, abs=0.01)
+
+
+def test_copies_make_a_comparison_no_surer():
+    once, four = two_models(), two_models(copies=4)
+    assert four.verdicts()["low"][0] == pytest.approx(once.verdicts()["low"][0])
+    assert four.mcnemar()["p_exact"][0] == pytest.approx(once.mcnemar()["p_exact"][0])
+
+
+@pytest.mark.parametrize("seeds", [1, 3])
+@pytest.mark.parametrize(("right", "verdict"), [(0, "not distinguishable"), (1, "better")])
+def test_a_worst_cell_whose_answers_are_all_alike_has_an_interval(seeds, right, verdict):
+    rows = np.arange(400)
+    labels, groups = rows < 25, {"site": rows % 1}
+    trials = [
+        Trial(variant, seed, rows, labels, labels & bool(says), 900, groups)
+        for variant, says in [("base", 0), ("new", right)]
+        for seed in range(seeds)
+    ]
+    row = Comparison(trials, baseline="base", metric="worst_cell").verdicts().iloc[0]
+    assert row["verdict"] == verdict
+    assert row["low"] < row["difference"] - 0.1
+
+
+def test_a_small_group_that_clearly_fails_is_the_worst_here_too():
+    rows = np.arange(418)
+    site = {"site": np.where(rows < 18, "island", "north")}
+    trial = Trial("base", 0, rows, rows % 2, np.where(rows < 18, None, rows % 2), 900, site)
+    summary = Comparison([trial], baseline="base").summary()
+    assert summary[["worst_group", "worst_cell"]].to_numpy().tolist() == [[0, 0]]
 
 
 @pytest.mark.parametrize("fixed", [0, 3])

@@ -2,10 +2,11 @@ import doctest
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from fairface_tf.errors import InputError
-from fairface_tf.fairness import FairnessReport, Thresholds
+from fairface_tf.fairness import FairnessReport
 from fairface_tf.fairness import report as report_module
 
 
@@ -38,14 +39,6 @@ def test_an_undefined_rate_is_null_and_makes_no_gap():
 def test_missing_values_are_one_group_and_na_is_another():
     report = FairnessReport([0] * 5, [0] * 5, groups={"g": ["", None, np.nan, "NA", "None"]})
     assert sizes(report) == {("NA",): 1, ("None",): 1, ("(missing)",): 3}
-
-
-def test_small_groups_are_shown_but_not_ranked():
-    result = with_accuracies(a=(100, 90), b=(60, 48), tiny=(19, 0)).to_dict()
-    assert [each["small"] for each in result["groups"]] == [False, False, True]
-    assert result["worst_group"]["group"] == result["worst_cell"]["group"] == {"site": "b"}
-    assert result["overall"]["accuracy_gap"] == pytest.approx(0.1)
-    assert result["overall"]["mafr"] == pytest.approx((0.1 + 0.2 + 1) / 3)
 
 
 def test_the_finding_names_the_pair_that_rules_out_chance():
@@ -81,16 +74,23 @@ def test_booleans_floats_and_integers_are_the_same_classes():
     assert FairnessReport([1.0, 0.0], np.array([True, False])).table()["accuracy"][0] == 1
 
 
-def test_copies_of_a_face_do_not_narrow_the_interval():
-    labels, predictions = np.ones(200), np.arange(200) < 160
+@pytest.mark.parametrize("classes", [2, 3])
+def test_copies_leave_every_interval_as_it_was(classes):
+    rng = np.random.default_rng(0)
+    labels, site = rng.integers(classes, size=330), np.repeat(list("abc"), [200, 120, 10])
+    scores = np.eye(classes)[labels] + rng.normal(0, 0.5, (330, classes))
 
-    def interval(copies, identities):
-        report = FairnessReport(labels.repeat(copies), predictions.repeat(copies), **identities)
-        return report.to_dict()["overall"]["intervals"]["accuracy"]
+    def intervals(copies, identities):
+        rows = np.arange(330).repeat(copies)
+        about = {"groups": {"site": site[rows]}, "identities": identities}
+        result = FairnessReport(labels[rows], scores=scores[rows], **about).to_dict()
+        entries = [result["overall"], *result["groups"]]
+        return np.array([each for e in entries for each in e["intervals"].values() if each])
 
-    once = interval(1, {})
-    assert interval(10, {"identities": np.arange(200).repeat(10)}) == pytest.approx(once)
-    assert interval(10, {"identities": [""] * 2000}) == interval(10, {}) != once
+    once = intervals(1, None)
+    assert intervals(4, np.arange(330).repeat(4)) == pytest.approx(once, abs=1e-3)
+    assert np.array_equal(intervals(4, [""] * 1320), intervals(4, None))
+    assert np.ptp(intervals(4, None)[0]) < 0.6 * np.ptp(once[0])
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -100,7 +100,7 @@ def test_no_estimated_cell_is_small(seed):
     groups = {name: rng.choice(4, n, p=rng.dirichlet(np.ones(4))) for name in ("guess", "a", "b")}
     labels = rng.integers(3, size=n)
     result = FairnessReport(labels, labels, groups=groups, estimated=["guess"]).to_dict()
-    assert sum(entry["n"] for entry in result["groups"]) == n * 7
+    assert sum(entry["n"] for entry in result["groups"]) == n * len(result["groupings"])
     for entry in result["groups"]:
         assert entry["estimated"] == ("guess" in entry["group"])
         if entry["estimated"]:
@@ -123,11 +123,13 @@ def test_a_small_pool_takes_in_the_next_smallest_cell():
         ({"predictions": None}, "predictions, scores or both"),
         ({"predictions": ["a"]}, "2 labels but 1 values in predictions"),
         ({"predictions": ["x", "y"]}, "share no value.*'a', 'b'.*'x', 'y'"),
-        ({"labels": ["a", None]}, "missing value, first at position 1"),
+        ({"labels": [None, "NA"]}, "no faces with a label"),
+        ({"labels": [0, 1], "predictions": [0.2, 0.9]}, "scores="),
+        ({"labels": [0, 1] * 10, "predictions": range(0, 100, 5)}, "scores="),
         ({"classes": ["a", "c"]}, "'b' is not a class"),
         ({"positive": "c"}, "positive class 'c' is unknown"),
         ({"scores": [0.1, 0.9]}, "Name the positive class"),
-        ({"scores": [0.1, np.nan], "positive": "b"}, "position 1"),
+        ({"scores": [0.1, np.inf], "positive": "b"}, "position 1"),
         ({"scores": [-3, 4], "positive": "b", "predictions": None}, "no natural threshold"),
         ({"scores": np.ones((2, 3))}, "a score per face and class"),
         ({"groups": ["x", "y"]}, "mapping"),
@@ -149,14 +151,39 @@ def test_too_many_intersections_are_refused():
         FairnessReport(rows % 2, rows % 2, groups={"a": rows % 50, "b": rows // 50})
 
 
-def test_the_gate():
-    report = with_accuracies(a=(100, 90), b=(100, 85))
-    assert Thresholds(min_worst_group=0.85, max_accuracy_gap=0.05).misses(report) == []
-    assert Thresholds(min_worst_group=0.86, max_accuracy_gap=0.04).misses(report) == [
-        "Accuracy for site = b is 0.8500, below the limit of 0.86.",
-        "The accuracy gap is 0.0500, above the limit of 0.04.",
-    ]
-    (miss,) = Thresholds(max_accuracy_gap=1).misses(with_accuracies(a=(100, 90)))
-    assert "undefined" in miss
-    with pytest.raises(InputError, match="fraction"):
-        Thresholds(min_accuracy=90)
+def test_the_forms_of_one_label_are_one_class():
+    names = np.array(["not_smiling", "smiling"])
+    labels, said = np.arange(50) % 2, np.arange(50) % 2 ^ (np.arange(50) < 2)
+    for report in [
+        FairnessReport(labels, names[said]),
+        FairnessReport(names[labels], said == 1),
+        FairnessReport(labels, said, classes=names),
+        FairnessReport(labels, scores=np.eye(2)[said], classes=names),
+        FairnessReport(
+            names[labels], scores=pd.DataFrame(np.eye(2)[1 - said], columns=names[::-1])
+        ),
+    ]:
+        assert (report.table()["accuracy"][0], report.positive) == (0.96, "smiling")
+
+
+def test_a_class_that_is_named_is_never_missing():
+    report = FairnessReport(["yes", "no", "unknown"], [0, 1, 2], classes=["yes", "no", "unknown"])
+    assert np.array_equal(report.confusion(), np.eye(3))
+
+
+def test_faces_without_a_label_are_left_out_and_counted():
+    about = {"groups": {"g": list("aabbb")}, "identities": list("ppqqr"), "scores": [1, 0, 1, 1, 0]}
+    result = FairnessReport([1, 0, np.nan, "NA", 0], **about).to_dict()
+    assert (result["rows_left_out"], result["people"], result["overall"]["accuracy"]) == (2, 2, 1)
+    assert [entry["n"] for entry in result["groups"]] == [2, 1]
+
+
+@pytest.mark.parametrize("moved", ["predictions", "scores", "groups", "identities"])
+def test_pandas_indexes_that_differ_are_refused(moved):
+    table = pd.DataFrame({"y": np.arange(8) % 2, "site": list("aaaabbbb")}, index=range(8, 0, -1))
+    given = {"predictions": table["y"], "scores": table["y"], "groups": table[["site"]]}
+    given["identities"] = table["site"]
+    assert FairnessReport(table["y"], **given).table()["accuracy"][0] == 1
+    for other in (given[moved].sort_index(), given[moved].reset_index(drop=True)):
+        with pytest.raises(InputError, match=r"indexes of labels and .* differ"):
+            FairnessReport(table["y"], **given | {moved: other})

@@ -5,9 +5,11 @@ import pytest
 
 from benchmarks.interval_coverage import (
     EXPERIMENTS,
+    GATED,
     POPULATIONS,
     RATES,
     simulate_comparisons,
+    simulate_gate,
     simulate_reports,
 )
 
@@ -19,6 +21,14 @@ def test_intervals_cover_and_only_real_gaps_are_flagged(name):
     assert np.nanmin([shares[rate] for rate in RATES]) >= 0.93
     assert np.nanmin(list(shares.values())) >= 0.92
     assert unfair <= 0.05 if "equal" in name else unfair >= 0.8
+
+
+@pytest.mark.parametrize(
+    ("name", "least", "most"),
+    [("small groups on the limits", 0, 0.06), ("75% in every small group", 0.95, 1)],
+)
+def test_the_gate_seldom_misses_by_chance(name, least, most):
+    assert least <= simulate_gate(GATED[name], trials=100)["any"] <= most
 
 
 def test_intervals_fail_when_repeated_identities_are_not_given():

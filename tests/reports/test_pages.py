@@ -6,9 +6,10 @@ import pandas as pd
 import pytest
 
 from fairface_tf.fairness import Comparison, FairnessReport, Trial
-from fairface_tf.reports import write_comparison, write_report
+from fairface_tf.reports import style, write_comparison, write_report
 from fairface_tf.reports.console import print_table
 from fairface_tf.reports.figures import face_gallery
+from fairface_tf.reports.model_card import model_card
 from fairface_tf.reports.page import Section, write_page
 from fairface_tf.reports.terminal import print_comparison, print_report
 
@@ -46,7 +47,7 @@ def folder(report, tmp_path_factory):
 
 def test_the_report_has_every_part(report, folder):
     assert json.loads((folder / "metrics.json").read_bytes()) == report.to_dict() | {"seed": 7}
-    assert files(folder, "tables") == {"groups", "gaps", "recall_by_class"}
+    assert files(folder, "tables") >= {"groups", "gaps", "recall_by_class"}
     assert files(folder, "figures") >= {
         "accuracy_by_site",
         "accuracy_by_guess_estimated",
@@ -79,7 +80,9 @@ def test_names_stay_text(folder):
 def test_the_terminal_table_fits_and_holds_no_control_codes(report, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     print_report(report)
-    *table, finding = capsys.readouterr().out.splitlines()
+    finding, *table, _, caution = capsys.readouterr().out.splitlines()
+    assert finding.startswith("Accuracy is")
+    assert "estimates" in caution
     assert max(map(len, table)) <= 80
     assert any(re.search(r"All faces +600 +\d+\.\d \(\d+\.\d.\d+\.\d\)", line) for line in table)
     assert "[/red]" in "".join(table)
@@ -105,6 +108,38 @@ def test_a_table_shows_its_named_index_and_undefined_values(capsys):
 def test_extreme_reports_can_be_written(report, tmp_path):
     write_report(report, tmp_path, title="Extreme")
     assert "confusion_matrix" in files(tmp_path, "figures")
+
+
+def test_names_in_any_script_can_be_told_apart(tmp_path, monkeypatch):
+    monkeypatch.setattr(style, "_has_glyph", str.isascii)  # As if no font had them.
+    names = ["東京", "大阪", "ሰሜን", "ደቡብ"]
+    report = FairnessReport([0, 1] * 40, [0, 1] * 40, groups={"都市": names * 20})
+    write_report(report, tmp_path, title="Cities")
+    key = pd.read_csv(tmp_path / "tables" / "names_in_figures.csv").set_index("Name")["In figures"]
+    assert style.short_names(names) == list(key[names])
+    assert key.is_unique
+    assert all(map(str.isascii, key))
+
+
+def test_long_names_that_differ_in_the_middle_can_be_told_apart():
+    names = [f"General hospital of the {n} district, outpatients" for n in ("north", "south")]
+    north, south = style.short_names(names)
+    assert ("north" in north, "south" in south) == (True, True)
+
+
+def test_every_output_names_the_clear_failure_first_and_lists_what_is_too_small(tmp_path, capsys):
+    site = np.repeat(["east", "island", "tiny"], [200, 18, 3])
+    labels = np.arange(221) % 2
+    report = FairnessReport(labels, labels ^ (site == "island"), groups={"site": site})
+    write_report(report, tmp_path, title="Sites")
+    print_report(report)
+    manifest = {"classes": ["0", "1"], "crop": {"size": 8, "grey": False}, "landmarks": None}
+    results = {"Results": report.to_dict()}
+    card = model_card(title="Sites", manifest=manifest, facts={}, notes=[], results=results)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    for text in (page, capsys.readouterr().out, card):
+        assert re.findall(r"site = (\w+)", text)[0] == "island"
+        assert re.search(r"Too small to judge[^:]*: site = tiny \(about 17 more\)\.", text)
 
 
 def test_a_new_page_replaces_its_own_files_only(tmp_path):

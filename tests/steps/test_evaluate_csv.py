@@ -79,16 +79,87 @@ def test_score_columns_are_matched_to_classes_by_name(evaluate, names):
     assert result["positive"] == ("smiling" if len(names) == 2 else None)
 
 
-def test_rows_without_a_prediction_are_listed_and_counted(table, evaluate, tmp_path, capsys):
-    table["prediction"] = table["prediction"].mask(table.index < 3)
+@pytest.mark.parametrize("blank", ["", "NA", "#N/A"])
+def test_rows_without_a_label_are_listed_and_counted(table, evaluate, tmp_path, capsys, blank):
+    table["label"] = table["label"].astype(str).mask(table.index < 3, blank)
     result = evaluate(table, "--groups", "site")
     assert (result["overall"]["n"], result["rows_left_out"]) == (197, 3)
+    assert result["classes"] == ["0", "1"]
     assert "3 of 200 rows" in capsys.readouterr().out
     written = tmp_path / "faces_report" / "tables"
     assert pd.read_csv(written / "rejected.csv").to_numpy().tolist() == [
-        [line, "empty prediction"] for line in (2, 3, 4)
+        [line, "empty label"] for line in (2, 3, 4)
     ]
     assert "site,a,100,3" in (written / "rows_left_out_by_group.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("column", "blank"),
+    [("prediction", ""), ("prediction", "no face"), ("prediction", "-1"), ("score", "NA")],
+)
+def test_faces_without_an_answer_count_against_their_group(table, evaluate, capsys, column, blank):
+    table[column] = table[column].astype(str).mask(table["site"] == "a", blank)
+    options = ["--groups", "site", "--min-worst-group", "0.6", f"--{column}", column]
+    result = evaluate(table[["label", column, "site"]], *options, status=1)
+    worst = result["worst_group"]
+    assert (worst["group"], worst["accuracy"], worst["unanswered"]) == ({"site": "a"}, 0, 100)
+    assert "Gate missed: Accuracy for site = a" in capsys.readouterr().out
+
+
+def test_numbered_labels_meet_named_predictions_and_scores(table, evaluate):
+    table["prediction"] = table["prediction"].map({0: "not_smiling", 1: "smiling"})
+    table["p_smiling"], table["p_not_smiling"] = table["score"], 1 - table["score"]
+    for options in ([], ["--score", "p_smiling,p_not_smiling"]):
+        result = evaluate(table, *options)
+        assert (result["overall"]["accuracy"], result["positive"]) == (0.8, "smiling")
+
+
+@pytest.mark.parametrize("column", ["file", "image_id", "subject_id"])
+def test_repeated_photos_and_people_count_once(table, evaluate, capsys, column):
+    table[column] = [f"{n}.jpg" for n in table.index]
+    once = evaluate(table)["overall"]["intervals"]["accuracy"]
+    assert evaluate(pd.concat([table] * 4))["overall"]["intervals"]["accuracy"] == pytest.approx(
+        once
+    )
+    assert column in capsys.readouterr().out
+
+
+def test_faces_with_their_own_boxes_are_not_copies(table, evaluate):
+    table["file"], table["box_x"] = table.index // 4, table.index % 4
+    assert evaluate(table)["people"] is None
+
+
+def test_a_person_and_the_repeats_of_their_photos_are_one_unit(table, evaluate):
+    table["file"], table["person"] = (
+        table.index // 2,
+        (table.index + 1) % 20 // 2 + table.index // 20 * 10,
+    )
+    assert evaluate(table)["people"] == 10
+
+
+def test_a_doubtful_person_column_is_questioned(table, evaluate, capsys):
+    table["client"], table["speaker"] = table.index % 2 + 5, table.index // 4
+    assert evaluate(table, status=2) is None
+    assert "--identity" in capsys.readouterr().err
+    assert evaluate(table, "--identity", "speaker")["people"] == 50
+    assert evaluate(table, "--identity", "none")["people"] is None
+
+
+@pytest.mark.parametrize("form", ["xlsx", "parquet", "cp1252", "utf-16", "repeated column"])
+def test_other_forms_of_the_table_give_the_same_report(table, evaluate, tmp_path, form):
+    table["site"] = table["site"].replace("a", "Zürich")
+    clean, path = evaluate(table, "--groups", "site"), tmp_path / "other.csv"
+    if form == "xlsx":
+        table.to_excel(path := path.with_suffix(".xlsx"), index=False)
+    elif form == "parquet":
+        table.to_parquet(path := path.with_suffix(".parquet"))
+    elif form == "repeated column":
+        notes = pd.DataFrame([["a", "b"]] * 200, columns=["note", "note"])
+        pd.concat([table, notes], axis=1).to_csv(path, index=False)
+    else:
+        table.to_csv(path, index=False, encoding=form)
+    assert main(["evaluate", str(path), "--groups", "site"]) == 0
+    assert json.loads((tmp_path / "other_report" / "metrics.json").read_bytes()) == clean
 
 
 def test_scores_decide_only_when_there_are_no_predictions(table, evaluate):
@@ -104,9 +175,11 @@ def test_identities_and_weights_reach_the_report(table, evaluate):
 
 
 def test_the_gate_sets_the_exit_status(table, evaluate, capsys):
-    assert list(THRESHOLDS) == [field.name for field in fields(Thresholds)]
+    assert [*THRESHOLDS, "strict"] == [field.name for field in fields(Thresholds)]
     evaluate(table, "--groups", "site", "--min-worst-group", "0.7")
     assert "Gate passed." in capsys.readouterr().out
+    evaluate(table, "--groups", "site", "--min-worst-group", "0.7", "--strict", status=1)
+    assert "site = NA could be 0.6002" in capsys.readouterr().out
     evaluate(table, "--groups", "site", "--max-accuracy-gap", "0.1", status=1)
     assert "Gate missed: The accuracy gap is 0.2000" in capsys.readouterr().out
 
@@ -116,11 +189,12 @@ def test_the_gate_sets_the_exit_status(table, evaluate, capsys):
     [
         (["--groups", "sight"], "no column 'sight'"),
         (["--prediction", "site"], "share no value"),
-        (["--prediction", "score"], "share no value"),
+        (["--prediction", "score"], "--score"),
         (["--score", "site"], "Line 2, column 'site': 'a' is not a number"),
         (["--score", "score,prediction"], "which class each score column"),
-        (["--positive", "smiling"], "'smiling' is unknown"),
+        (["--positive", "happy"], "'happy' is unknown"),
         (["--min-accuracy", "90"], "fraction"),
+        (["--strict"], "needs a threshold"),
     ],
 )
 def test_a_mistake_is_named_and_writes_nothing(table, evaluate, capsys, options, message):
