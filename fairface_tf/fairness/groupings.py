@@ -57,6 +57,7 @@ class Grouper:
         identities: who is in each face, if known.
         batches: numbers the test sets where several are stacked. An estimated cell is then pooled
             if it is small in any one of them.
+        labels: the faces by class, since the classes may be people too.
     """
 
     def __init__(
@@ -66,6 +67,7 @@ class Grouper:
         estimated: Sequence[str] = (),
         identities: Any = None,
         batches: np.ndarray | None = None,
+        labels: Grouping | None = None,
     ) -> None:
         columns = group_columns(groups, faces)
         self._faces, self._names = faces, list(columns)
@@ -77,10 +79,13 @@ class Grouper:
         if estimates:
             if (known := encode_identities(identities, faces)) is not None:
                 people.append(known)
-            for name in (name for name in singles if name not in estimated):
-                column = name, [value for (value,) in singles[name].values], singles[name].codes
-                people += [singles[name].codes] * lists_people(*column, estimates)
-                self.naming += [name] * could_name_someone(*column, estimates)
+            given = [each for each in singles.values() if not each.estimated]
+            for each in [*given, labels] if labels else given:
+                column = each.columns[0], [value for (value,) in each.values], each.codes
+                if lists_people(*column, estimates):
+                    people.append(each.codes)
+                if each is not labels and could_name_someone(*column, estimates):
+                    self.naming.append(each.columns[0])
         self.headcount = Headcount(people, everyone(faces).codes if batches is None else batches)
         if estimates and self.headcount.of(everyone(faces).codes, 1)[0] < MIN_ESTIMATED_CELL:
             singles = {name: each for name, each in singles.items() if not each.estimated}

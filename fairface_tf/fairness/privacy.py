@@ -63,9 +63,9 @@ def lists_people(
     stems = {match[1].lower() if (match := _NUMBERED.fullmatch(v)) else "" for v in values}
     if all(stem in ("p", "id") or names_person(stem) for stem in stems):
         return True
-    # One person's faces share every estimate. So may a place's, but places are few.
+    # One person's faces share every estimate. A place's may share one, but places are few.
     alike = np.all([_share_an_estimate(codes, each) for each in estimates], axis=0)
-    many = len(values) > max(3, *(each.max() + 1 for each in estimates))
+    many = len(values) > (3 if len(estimates) > 1 else max(3, estimates[0].max() + 1))
     return bool(many and alike[codes].mean() >= 0.8)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fairface_tf.fairness.finding import state_finding
 from fairface_tf.fairness.gaps import GAP_NAMES, find_gaps, widest
-from fairface_tf.fairness.groupings import Grouper, everyone
+from fairface_tf.fairness.groupings import Grouper, Grouping, everyone
 from fairface_tf.fairness.inputs import (
     as_column,
     check_afr_weights,
@@ -77,8 +77,9 @@ class FairnessReport:
             if identities is not None:
                 identities = as_column(identities, "identities", len(labelled))[labelled]
         people = encode_identities(identities, faces)
-        grouper = Grouper(columns, faces, estimated, people)
         self.classes = outcomes.classes
+        by_class = Grouping(("label",), [(name,) for name in self.classes], outcomes.labels)
+        grouper = Grouper(columns, faces, estimated, people, labels=by_class)
         self.positive = None if outcomes.positive is None else self.classes[outcomes.positive]
         self._scores = None if outcomes.scores is None else Scores(outcomes, outcomes.scores)
         self._curves: dict[tuple[str, ...], dict[str, np.ndarray]] = {}

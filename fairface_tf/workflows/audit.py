@@ -85,7 +85,8 @@ def _group_tables(faces: Faces, estimates: pd.DataFrame) -> dict[str, pd.DataFra
     counts, crossed, correlation = [], [], []
     labels, splits = by_column("label", rows["label"]), by_column("split", rows["split"])
     # The grouper pools estimates about too few people, alone and crossed with the label.
-    grouper = Grouper(groups, len(rows), list(estimates), faces.clusters[faces.usable])
+    people = faces.clusters[faces.usable]
+    grouper = Grouper(groups, len(rows), list(estimates), people, labels=labels)
     groupings = {"label": labels, **({"split": splits} if rows["split"].any() else {})}
     for name, own in (groupings | grouper.singles).items():
         sizes = zip(own.values, np.bincount(own.codes), np.bincount(own.codes, missed), strict=True)

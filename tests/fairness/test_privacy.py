@@ -1,12 +1,15 @@
 """No output ties an estimate to a person."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from fairface_tf.errors import InputError
 from fairface_tf.fairness import Comparison, FairnessReport, Thresholds, Trial
+from fairface_tf.workflows import audit
 
 PERSON = np.arange(400) // 10
 LABELS = np.arange(400) % 2
@@ -45,6 +48,12 @@ def test_a_column_that_singles_out_one_person_is_never_crossed():
     assert report.to_dict()["not_crossed"] == ["role"]
 
 
+def test_classes_that_are_people_are_counted_as_people():
+    result = report_of({}, labels=NAMES[PERSON], predictions=NAMES[PERSON]).to_dict()
+    assert "Subgroup 7" not in json.dumps(result)
+    assert all(c["n"] is None for entry in result["groups"] for c in entry["per_class"].values())
+
+
 def test_a_given_gender_is_crossed_though_it_follows_the_estimate():
     assert ("gender", "guess") in groupings(report_of({"gender": np.where(PERSON % 2, "f", "m")}))
 
@@ -70,3 +79,16 @@ def test_a_comparison_keeps_to_the_same_rules():
     assert "Subgroup 7" not in json.dumps(comparison.to_dict())
     with pytest.raises(InputError, match="could name someone"):
         comparison.by_group(["person", "guess"])
+
+
+@pytest.mark.parametrize("as_identity", [False, True])
+def test_an_audit_pools_by_people(as_identity):
+    faces = SimpleNamespace(
+        rows=pd.DataFrame({"label": LABELS.astype(str), "split": "", "found": ""}),
+        groups=pd.DataFrame({} if as_identity else {"x": NAMES[PERSON]}, index=range(400)),
+        usable=np.arange(400),
+        clusters=PERSON if as_identity else np.arange(400),
+    )
+    tables = audit._group_tables(faces, pd.DataFrame({"guess": GUESS}))
+    for name in ("counts", "labels_by_group"):
+        assert set(tables[name].query("column == 'guess'")["value"]) == {"Subgroup 1", "(pooled)"}
