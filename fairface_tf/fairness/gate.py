@@ -88,7 +88,7 @@ class _Limit:
             )
         if sentences and readings.both_classes:
             sentences.append(
-                "The positive class is not evident, so both were checked; name it with --positive."
+                "No positive class is evident, so both were checked. For a table, give --positive."
             )
         return " ".join(sentences)
 

@@ -8,7 +8,7 @@ from fairface_tf.reports.fairness_tables import Entry, small_name
 def cautions(result: Entry, most: int = 12) -> list[str]:
     """`result` is the contents of a metrics.json, which an earlier release may have written.
 
-    At `most` so many small groups are named.
+    No more than `most` small groups are named.
     """
     notes = []
     if small := result.get("too_small"):
@@ -20,7 +20,7 @@ def cautions(result: Entry, most: int = 12) -> list[str]:
     if result.get("positive_evident") is False:
         notes.append(
             f"The positive class is not evident, so FPR and FNR are for {result['positive']} and "
-            "a gate checks both classes. Name it with --positive."
+            "a gate checks both classes. For a table, --positive names it."
         )
     singles = [each for each in result["groupings"] if len(each["columns"]) == 1]
     if estimated := [each["columns"][0] for each in singles if each["estimated"]]:
