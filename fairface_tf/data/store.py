@@ -10,11 +10,13 @@ from typing import Any
 import cv2
 import numpy as np
 import PIL
+import pillow_heif
 
 from fairface_tf.data import copies
+from fairface_tf.data.thumbnails import SIDE, THUMBNAIL_VERSION, close_up, thumbnail
 from fairface_tf.errors import InputError
 from fairface_tf.faces import images
-from fairface_tf.faces.alignment import CROP_VERSION, Cropper, CropSettings
+from fairface_tf.faces.alignment import CROP_VERSION, DETECTED, Cropper, CropSettings
 from fairface_tf.runtime.pool import in_parallel
 from fairface_tf.runtime.progress import track
 from fairface_tf.storage.cache import digest
@@ -49,8 +51,8 @@ def open_store(sources: list[Image], boxes: np.ndarray, settings: CropSettings) 
         text = np.zeros(0, str)
         return Store(key, np.zeros(0, KEY), _blank(settings)[:0], text, text, np.zeros(0, int))
 
-    versions = [CROP_VERSION, copies.THUMBNAIL_VERSION, PIL.__version__, cv2.__version__]
-    method = digest(versions, asdict(settings), detector)
+    libraries = [library.__version__ for library in (PIL, pillow_heif, cv2)]
+    method = digest(CROP_VERSION, THUMBNAIL_VERSION, libraries, asdict(settings), detector)
     keys = _keys(method, contents, boxes)
 
     def compute(missing: np.ndarray, names: list[str]) -> Iterator[Batch]:
@@ -78,24 +80,27 @@ def _keys(method: str, contents: list[str], boxes: np.ndarray) -> np.ndarray:
         f"{method} {content} {boxes[row].astype(float).tolist() if given[row] else ''}"
         for row, content in enumerate(contents)
     )
-    return np.array([hashlib.sha256(text.encode()).hexdigest()[:32] for text in texts], KEY)
+    # Quicker than `digest`. KEY cuts each to its length.
+    return np.array([hashlib.sha256(text.encode()).hexdigest() for text in texts], KEY)
 
 
 def _entry(cropper: Cropper, item: tuple[Image, str, np.ndarray]) -> Batch:
     """A batch of one image."""
     source, content, box = item
     photo = _photo(source, content)
+    small = np.zeros((2 if cropper.detector else 1, SIDE, SIDE), np.uint8)
     if isinstance(photo, str):
         crops, found, problem = _blank(cropper.settings), "", photo
-        thumbnails = np.zeros(copies.THUMBNAIL_SHAPE, np.uint8)
     else:
         given = None if np.isnan(box).any() else box
         face = cropper.subject(photo, given)
         crops, found, problem = face.pixels[None], face.found, ""
-        thumbnails = copies.thumbnails(photo, given, face)
+        small[0] = thumbnail(photo, given)
+        if face.found == DETECTED:
+            small[1] = close_up(photo, given, face.box)
     return {
         "crops": crops,
-        "thumbnails": thumbnails[None],
+        "thumbnails": small[None],
         "found": np.array([found.encode()], "S24"),
         "problems": np.array([problem.encode()], "S160"),
     }

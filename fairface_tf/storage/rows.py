@@ -129,21 +129,30 @@ class _StoredArray:
 
 
 def _places(arrays: Mapping[str, _StoredArray], keys: np.ndarray) -> dict[str, np.ndarray]:
-    """For each array, the first stored row with each key, or -1."""
-    wanted, which = np.unique(keys, return_inverse=True)
+    """For each array, a stored row with each key, or -1."""
     places: dict[str, np.ndarray] = {}
-    searched, found = np.zeros(0, KEY), np.full(len(wanted), -1)
+    searched, found = np.zeros(0, KEY), np.full(len(keys), -1)
     for name, array in arrays.items():
         stored = array.keys()
         # Arrays that were filled together need one search.
         if not np.array_equal(stored, searched):
-            at = np.searchsorted(wanted, stored).clip(max=len(wanted) - 1)
-            rows = np.flatnonzero(wanted[at] == stored)
-            matched, first = np.unique(at[rows], return_index=True)
-            searched, found = stored, np.full(len(wanted), -1)
-            found[matched] = rows[first]
-        places[name] = found[which]
+            searched, found = stored, _find(keys, stored)
+        places[name] = found
     return places
+
+
+def _find(keys: np.ndarray, stored: np.ndarray) -> np.ndarray:
+    # A data set that was stored in one pass and has not changed needs no search.
+    starts = np.flatnonzero(stored == keys[0])
+    if len(starts) and np.array_equal(stored[starts[0] : starts[0] + len(keys)], keys):
+        return starts[0] + np.arange(len(keys))
+    wanted, which = np.unique(keys, return_inverse=True)
+    at = np.searchsorted(wanted, stored).clip(max=len(wanted) - 1)
+    rows = np.flatnonzero(wanted[at] == stored)
+    matched, first = np.unique(at[rows], return_index=True)
+    found = np.full(len(wanted), -1)
+    found[matched] = rows[first]
+    return found[which]
 
 
 def _fill(arrays: Mapping[str, _StoredArray], keys: np.ndarray, compute: Compute) -> None:
