@@ -104,7 +104,7 @@ class Comparison:
                 if len(self.seeds) == 1 and len(values):
                     measure = self._measure(str(variant), self.seeds[0], name)
                     pulls, stakes = self._by_person(self.seeds[0], measure.pulls, measure.stakes)
-                    margin = faces_margin(pulls, stakes)
+                    margin = faces_margin(pulls, stakes, seeds=1)
                 low, high = np.clip([mean - margin, mean + margin], 0, 1)
                 row |= {name: mean, f"{name}_variance": values.var()}
                 row |= {f"{name}_low": low, f"{name}_high": high}
@@ -237,7 +237,7 @@ class Comparison:
             stakes = max(new.stakes, old.stakes, key=lambda each: each @ each)
             people += self._by_person(seed, new.pulls - old.pulls, stakes)
         pulls, stakes = people / len(self.seeds)
-        by_faces = faces_margin(pulls, stakes, alpha)
+        by_faces = faces_margin(pulls, stakes, len(self.seeds), alpha)
         margin = paired_margin(np.array(differences), by_faces, self._overlap, alpha)
         return float(np.mean(differences)), margin
 

@@ -34,7 +34,7 @@ def seed_margin(values: np.ndarray, overlap: float, alpha: float = ALPHA) -> flo
     return float(t_quantile(seeds - 1, alpha) * np.sqrt((1 / seeds + overlap) * values.var(ddof=1)))
 
 
-def faces_margin(pulls: np.ndarray, stakes: np.ndarray, alpha: float = ALPHA) -> float:
+def faces_margin(pulls: np.ndarray, stakes: np.ndarray, seeds: int, alpha: float = ALPHA) -> float:
     """Half the interval that the luck of the test faces gives.
 
     Both arrays have an entry per person: how far they pull the figure, and how far it would move
@@ -45,7 +45,9 @@ def faces_margin(pulls: np.ndarray, stakes: np.ndarray, alpha: float = ALPHA) ->
     typical = (stakes**2).sum() / stakes.sum()
     variance = (pulls**2).sum() + max((pulls**2).max(), typical**2) + typical**2
     people = stakes.sum() / typical
-    return float(t_quantile(people - 1, alpha) * np.sqrt(variance))
+    # One seed's figure moves by whole people, so it gets a continuity correction.
+    step = typical / 2 if seeds == 1 else 0
+    return float(t_quantile(people - 1, alpha) * np.sqrt(variance) + step)
 
 
 def paired_margin(
