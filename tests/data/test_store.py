@@ -37,7 +37,7 @@ def test_no_row_vanishes_and_losses_are_counted_by_group(tmp_path, step):
     ]
     assert len(read_table(tmp_path / "out/table.csv")) == 10
     losses = faces_of(path).losses.set_index(["column", "value"])
-    assert losses.loc["kind", "rejected"].to_dict() == {"amber": 2, "slate": 4}
+    assert losses.loc["kind", "rejected"].to_dict() == {"(missing)": 1, "amber": 1, "slate": 4}
 
 
 def test_nothing_usable_is_said_plainly(tmp_path, step):
