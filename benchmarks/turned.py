@@ -64,7 +64,7 @@ def main() -> None:
     args = parser.parse_args()
     set_up_process()
     table = read_table(args.run / PREDICTIONS, ["file", "label"]).iloc[:: args.every]
-    root = read_source(RunFolder(args.run).recipe.data.source).root
+    root = read_source(RunFolder.open(args.run).recipe.data.source).root
     files = [root / file for file in table["file"]]
 
     (without, with_search), turned = cost(files)

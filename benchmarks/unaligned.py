@@ -26,7 +26,7 @@ def main() -> None:
 
     from fairface_tf.data.readers import read_source
 
-    recipe, detector = RunFolder(folder).recipe, Detector()
+    recipe, detector = RunFolder.open(folder).recipe, Detector()
     table = read_table(folder / PREDICTIONS, ["file", "label", "prediction"])
     root = read_source(recipe.data.source).root
 

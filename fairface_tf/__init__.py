@@ -10,8 +10,9 @@ if TYPE_CHECKING:
     from fairface_tf.debiasing.arrays import group_weights, latent_weights
     from fairface_tf.errors import InputError
     from fairface_tf.fairness import FairnessReport
+    from fairface_tf.models.classifier import AttributeClassifier
     from fairface_tf.models.dbvae import DBVAE
-    from fairface_tf.models.twofold import diversity_model, smile_model
+    from fairface_tf.models.from_arrays import diversity_model, smile_model
     from fairface_tf.reports import write_report
     from fairface_tf.serving.predict import predict_photos
     from fairface_tf.training.group_metrics import GroupMetrics
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 __all__ = [
     "DBVAE",
+    "AttributeClassifier",
     "FairnessReport",
     "GroupMetrics",
     "InputError",
@@ -36,17 +38,18 @@ __all__ = [
 
 # Imported on first use, so that `--help` and the NumPy parts never wait for Keras.
 _HOMES = {
+    "AttributeClassifier": "models.classifier",
     "DBVAE": "models.dbvae",
     "FairnessReport": "fairness",
     "GroupMetrics": "training.group_metrics",
     "InputError": "errors",
     "LatentResampler": "training.resampling",
-    "diversity_model": "models.twofold",
+    "diversity_model": "models.from_arrays",
     "group_weights": "debiasing.arrays",
     "latent_weights": "debiasing.arrays",
     "load_data": "workflows.loading",
     "predict_photos": "serving.predict",
-    "smile_model": "models.twofold",
+    "smile_model": "models.from_arrays",
     "write_report": "reports",
 }
 

@@ -6,7 +6,7 @@ import logging
 import sys
 from pathlib import Path
 
-from fairface_tf.errors import InputError
+from fairface_tf.errors import InputError, is_out_of_memory
 from fairface_tf.runtime.process import set_up_process
 
 STEPS = (
@@ -20,6 +20,7 @@ STEPS = (
     "compare",
     "export",
     "predict",
+    "cache",
 )
 
 
@@ -46,6 +47,15 @@ def main(argv: list[str]) -> int:
     except OSError as error:
         where = f" ({error.filename})" if error.filename else ""
         print(f"error: {error.strerror or error}{where}. Finished work is kept.", file=sys.stderr)
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        cause = str(error).strip().partition("\n")[0][:200].rstrip(".") or "no more could be had"
+        print(
+            f"error: Out of memory: {cause}. Finished work is kept. Free some memory, or lower the "
+            "batch size.",
+            file=sys.stderr,
+        )
     except KeyboardInterrupt:
         print("Stopped. The same command resumes.", file=sys.stderr)
         return 130

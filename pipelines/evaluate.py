@@ -83,12 +83,15 @@ def run(args: argparse.Namespace) -> int:
         out = args.out or args.source
         if given := [f"--{name}" for name in CSV_OPTIONS if getattr(args, name) is not None]:
             raise InputError(f"{args.source} is a folder; {', '.join(given)} apply only to a CSV.")
+        from fairface_tf.workflows.evaluation import evaluate_run
         from fairface_tf.workflows.run_folder import RunFolder
+        from fairface_tf.workflows.run_notes import run_notes
 
-        if RunFolder(args.source).kind == "diversity" and not (thresholds.limits() or args.out):
+        folder = RunFolder.open(args.source)
+        if folder.kind == "diversity" and not (thresholds.limits() or args.out):
             print_diversity(args.source)
             return 0
-        report, notes = _from_run(args)
+        report, notes = evaluate_run(folder, args.out, tuple(args.afr_weights)), run_notes(folder)
     else:
         out = args.out or args.source.with_name(f"{args.source.stem}_report")
         report, notes = _from_csv(args, out)
@@ -109,7 +112,7 @@ def print_diversity(folder: Path) -> None:
     from fairface_tf.reports.terminal import print_metrics
     from fairface_tf.workflows.run_folder import RunFolder
 
-    metrics = RunFolder(folder).metrics()
+    metrics = RunFolder.open(folder).metrics()
     for head in ("race", "gender"):
         print()
         print_line(f"The {head} head")
@@ -119,13 +122,6 @@ def print_diversity(folder: Path) -> None:
         ]
         print_line(f"AUC: {', '.join(auc)}")
     print_line(f"Report: {folder / 'report.html'}")
-
-
-def _from_run(args: argparse.Namespace) -> tuple["FairnessReport", list[str]]:
-    from fairface_tf.workflows.evaluation import evaluate_run, run_notes
-
-    report = evaluate_run(args.source, out=args.out, afr_weights=tuple(args.afr_weights))
-    return report, run_notes(args.source)
 
 
 def _from_csv(args: argparse.Namespace, out: Path) -> tuple["FairnessReport", list[str]]:

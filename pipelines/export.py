@@ -13,8 +13,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from fairface_tf.workflows.exporting import export_run
+    from fairface_tf.workflows.run_folder import RunFolder
 
-    print(f"Export: {export_run(args.folder, args.litert)}")
+    print(f"Export: {export_run(RunFolder.open(args.folder), args.litert)}")
     return 0
 
 

@@ -20,19 +20,24 @@ def run(args: argparse.Namespace) -> int:
     from fairface_tf.errors import InputError
     from fairface_tf.reports.console import print_line
     from fairface_tf.serving.predict import NO_FACE, OK, predict_photos
-    from fairface_tf.storage.folders import refuse_run
+    from fairface_tf.storage.ledger import PREDICTIONS
+    from fairface_tf.storage.outputs import Output
     from fairface_tf.tabular.tables import write_table
-    from fairface_tf.workflows.run_folder import PREDICTIONS, REJECTED
 
     if args.out.is_dir() or args.out.suffix.lower() != ".csv":
         raise InputError(f"--out should name a .csv file; got {args.out}.")
-    if args.out.name in (PREDICTIONS, REJECTED):
-        refuse_run(args.out.parent)
+    output, names = Output(args.out.parent, PREDICTIONS), [args.out.name]
+    output.check(names)
     table = predict_photos(args.export, args.inputs, args.batch_size, args.annotated)
-    write_table(args.out, table)
-    if not table["status"].isin([OK, NO_FACE]).any():
+    usable = table["status"].isin([OK, NO_FACE]).any()
+    # A list of failures is no replacement for earlier predictions.
+    if written := usable or not args.out.exists():
+        with output.replacing(names, wait=True) as staging:
+            write_table(staging / args.out.name, table)
+    if not usable:
         file, status = table.iloc[0][["file", "status"]]
-        raise InputError(f"No file is usable. {file}: {status}. {args.out} has each file's reason.")
+        listed = f" {args.out} has each file's reason." if written else ""
+        raise InputError(f"No file is usable. {file}: {status}.{listed}")
     for status, files in table.groupby("status")["file"]:
         print_line(f"{len(files):,} {status}" + ("" if status == OK else f" ({files.iloc[0]})"))
     print_line(f"Predictions: {args.out}")

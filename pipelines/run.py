@@ -15,23 +15,24 @@ def run(args: argparse.Namespace) -> int:
     recipes = with_companions(load_settings(args.recipe, args.overrides), args.out)
     from fairface_tf.reports.console import print_line
     from fairface_tf.reports.terminal import print_metrics, print_runs
-    from fairface_tf.workflows.running import run_recipe
+    from fairface_tf.workflows.run_notes import run_notes
+    from fairface_tf.workflows.running import run_recipes
 
-    results = {out: done for out, recipe in recipes.items() if (done := run_recipe(recipe, out))}
-    for out, (metrics, notes) in reversed(results.items()):
+    runs = run_recipes(recipes)
+    alike = {}  # The main run, and companions that differ from it in their debiasing alone.
+    for run in reversed(runs):
+        out, recipe, main = run.path, run.recipe, runs[0].recipe
         print()
-        print_line(f"{out}: {recipes[out].task}, debias.method={recipes[out].debias.method}")
-        print_metrics(metrics)
-        for line in [*notes, f"Export: {out / 'export'}", f"Report: {out / 'report.html'}"]:
+        print_line(f"{out}: {recipe.task}, debias.method={recipe.debias.method}")
+        print_metrics(run.metrics())
+        for line in [
+            *run_notes(run),
+            f"Export: {out / 'export'}",
+            f"Report: {out / 'report.html'}",
+        ]:
             print_line(line)
-    main = recipes[args.out]
-    # Companions that differ from the main run in their debiasing alone.
-    alike = {
-        str(recipes[out].debias.method): metrics
-        for out, (metrics, _) in reversed(results.items())
-        if (recipes[out].data, recipes[out].split, recipes[out].train)
-        == (main.data, main.split, main.train)
-    }
+        if (recipe.data, recipe.split, recipe.train) == (main.data, main.split, main.train):
+            alike[recipe.debias.method] = run.metrics()
     if len(alike) > 1:
         print()
         print_runs(alike)

@@ -7,7 +7,8 @@ from PIL import Image
 
 from fairface_tf.data.synthetic import draw
 from fairface_tf.recipes import make_recipe
-from fairface_tf.workflows.sources import open_faces
+from fairface_tf.storage.ledger import HIDDEN
+from fairface_tf.workflows.sources import make_splits, open_diversity_faces, open_faces
 
 
 def face(seed, smiling=True, kind="amber", hair="short"):
@@ -82,3 +83,27 @@ def recipe_file(path, recipe):
 def faces_of(source, **changes):
     data = {"source": str(source), "aligned": True, "size": 24, **changes}
     return open_faces(make_recipe({"data": data}), to_train=False)
+
+
+def trained(recipe, faces, split, diversity=None):
+    from fairface_tf.training.attribute import train_classifier
+    from fairface_tf.workflows.arguments import attribute_training, job_for
+
+    return train_classifier(
+        attribute_training(recipe, faces), faces, split, diversity, job_for(recipe)
+    )
+
+
+def trained_diversity(recipe):
+    from fairface_tf.training.diversity import train_diversity
+    from fairface_tf.workflows.arguments import diversity_training, job_for
+
+    people = open_diversity_faces(recipe)
+    (split,) = make_splits(recipe, people)
+    return train_diversity(diversity_training(recipe), people, split, job_for(recipe))
+
+
+def contents(folder):
+    """Every file that a user sees below the folder."""
+    files = [path for path in folder.rglob("*") if path.is_file() and HIDDEN not in path.parts]
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}

@@ -63,6 +63,25 @@ def test_the_resampling_example(tmp_path, monkeypatch):
     assert weights[smiling_slate].mean() > 3 * weights.mean()
 
 
+def test_the_backbone_and_method_examples(tmp_path, monkeypatch):
+    import numpy as np
+
+    import fairface_tf as ff
+    from fairface_tf.debiasing import methods
+    from fairface_tf.debiasing.evidence import Evidence
+    from fairface_tf.models import backbones
+
+    monkeypatch.setattr(backbones, "BACKBONES", dict(backbones.BACKBONES))
+    monkeypatch.setattr(methods, "METHODS", dict(methods.METHODS))
+    for number in (0, 1):
+        example("architecture.md", number, tmp_path, monkeypatch)
+    images = np.zeros((2, 40, 40, 3), np.uint8)
+    model = ff.AttributeClassifier.from_images(images, 3, backbone="patches")
+    assert model.predict_on_batch(images).shape == (2, 3)
+    faces = Evidence.of(np.eye(2)[[0, 0, 0, 0, 1]])
+    assert methods.find_method("square_root").weights(faces).draws.tolist() == [0.5] * 4 + [1]
+
+
 def test_the_report_example(tmp_path, monkeypatch):
     assert "site = south" in example("python.md", 3, tmp_path, monkeypatch)["report"].finding()
     assert (tmp_path / "report/report.html").is_file()

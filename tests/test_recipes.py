@@ -40,7 +40,7 @@ def test_training_defaults_follow_the_backbone():
         ("trian.epochs=4", "Unknown key 'trian.epochs'. Did you mean 'train.epochs'?"),
         ("folds=4", "Unknown key 'folds'. Did you mean 'split.folds'?"),
         ("split.folds=1", "split.folds: Input should be greater than or equal to 2; got 1."),
-        ("debias.method=magic", "debias.method: Input should be 'auto'"),
+        ("debias.method=magic", "there is no method 'magic'"),
         ("train=3", "'train' holds keys"),
         ("seed", "'seed' should look like key=value."),
         ("train.augment=1", "train.augment needs backbone.fine_tune"),

@@ -43,9 +43,9 @@ def synthetic_table(folder: Path, count: int) -> Path:
 
 def small_backbone(path: str) -> None:
     """Random weights: it stands in for FaceNet, whose cost per face is timed on its own."""
-    from fairface_tf.models.small import paper_cnn
+    from fairface_tf.models.backbones.paper_cnn import PaperCnn
 
-    paper_cnn((48, 48, 3)).save(path)
+    PaperCnn("paper_cnn").build((48, 48, 3), frozen=False).save(path)
 
 
 def smiles(count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ from unittest import mock
 import numpy as np
 
 from benchmarks.speed import inputs
-from fairface_tf.recipes import load_recipe, make_recipe, recipe_for_source, schema
+from fairface_tf.recipes import load_recipe, make_recipe, recipe_for_source
 from fairface_tf.runtime.process import set_up_process
 from fairface_tf.workflows.sources import make_splits, open_faces
 
@@ -22,18 +22,20 @@ def _seconds(work: Callable[[], object]) -> float:
 
 def features(count: int) -> dict[str, Any]:
     set_up_process()
-    from fairface_tf.models.backbones import POOLED, load_backbone
+    from fairface_tf.models.backbones.facenet import FaceNet
+    from fairface_tf.models.backbones.loaded import load_backbone
+    from fairface_tf.models.features import batches
     from fairface_tf.models.precision import bfloat16_is_fast, computing_in
-    from fairface_tf.training.features import batches
 
     crops, labels = inputs.smiles(count)
-    model = load_backbone(schema.Backbone()).extractor([POOLED], crops.shape[1:])
+    backbone = load_backbone(FaceNet("facenet"), frozen=True)
+    model = backbone.extractor({"pooled": FaceNet.pooled_layers[0]}, crops.shape[1:])
     precision = "bfloat16" if bfloat16_is_fast() else "float32"
     with computing_in(precision, model):
         next(batches(model, crops, np.arange(count), "Warming up", precision))
         start = time.perf_counter()
         parts = batches(model, crops, np.arange(count), "Computing features", precision)
-        found = np.concatenate([part[str(POOLED)] for part in parts])
+        found = np.concatenate([part["pooled"] for part in parts])
         seconds = time.perf_counter() - start
     accuracy = inputs.probe_accuracy(found, labels)
     return {"seconds": seconds, "precision": precision, "accuracy": accuracy}
@@ -45,7 +47,7 @@ def pipeline(folder: str) -> dict[str, float]:
     import keras
 
     from fairface_tf.data.feed import Feed
-    from fairface_tf.models.small import paper_cnn
+    from fairface_tf.models.backbones.paper_cnn import PaperCnn
 
     faces = open_faces(recipe_for_source(folder))
     arrays = faces.store.crops, faces.labels
@@ -53,7 +55,9 @@ def pipeline(folder: str) -> dict[str, float]:
     batches = feed.dataset()
     next(iter(batches))
     rate = feed.rows.size / _seconds(lambda: sum(1 for _ in batches))
-    model = keras.Sequential([paper_cnn((160, 160, 3)), keras.layers.Dense(2, "softmax")])
+    network = PaperCnn("paper_cnn").build((160, 160, 3), frozen=False)
+    pooled = network.get_layer("avgpool").output
+    model = keras.Model(network.input, keras.layers.Dense(2, "softmax")(pooled))
     model.compile("adam", "sparse_categorical_crossentropy")
     model.train_on_batch(*next(iter(batches)))
     waiting, coming, start = 0.0, iter(batches), time.perf_counter()
@@ -79,14 +83,16 @@ def dbvae_at_large_batch(epochs: int) -> dict[str, float]:
     """On whatever back end and device Keras has. Compiling is timed too."""
     set_up_process()
     from fairface_tf.training.attribute import train_classifier
-    from fairface_tf.training.fitting import Job
+    from fairface_tf.workflows.arguments import attribute_training, job_for
 
     changes = "train.batch_size=512", "train.learning_rate=0.002", "debias.method=none"
     recipe, faces, split = inputs.paper_split(f"train.epochs={epochs}", *changes)
     start = time.perf_counter()
-    trained = train_classifier(recipe, faces, split, None, Job())
+    trained = train_classifier(
+        attribute_training(recipe, faces), faces, split, None, job_for(recipe)
+    )
     rate = epochs * len(split.train) / (time.perf_counter() - start)
-    scores = trained.probabilities(split.test)
+    scores = trained.learner.probabilities(split.test)
     return {"rate": rate, "balanced": inputs.balanced_accuracy(faces.labels[split.test], scores)}
 
 
@@ -114,10 +120,10 @@ def time_to_reach(goal: float) -> dict[str, float]:
     """Runs `expression` until validation reaches `goal`. The clock stops for each check."""
     set_up_process()
     from fairface_tf.data.feed import Feed
-    from fairface_tf.training import debias, prior
-    from fairface_tf.training.attribute import train_classifier
-    from fairface_tf.training.features import predict
-    from fairface_tf.training.fitting import Job
+    from fairface_tf.debiasing import class_prior
+    from fairface_tf.models.features import predict
+    from fairface_tf.training.attribute import learned_shares, train_classifier
+    from fairface_tf.workflows.arguments import attribute_training, job_for
 
     recipe = load_recipe("expression")
     faces = open_faces(recipe)
@@ -129,11 +135,11 @@ def time_to_reach(goal: float) -> dict[str, float]:
         now, done = time.perf_counter(), feed.epoch * feed.steps + step + 1
         scores, shares = (
             predict(feed.model, feed.arrays[0], split.validation),
-            debias.learned_prior(feed),
+            learned_shares(feed),
         )
-        bonus = prior.choose_bonus(scores, labels, shares, recipe.head.accuracy_to_spend)
+        bonus = class_prior.choose_bonus(scores, labels, shares, recipe.head.accuracy_to_spend)
         found["balanced"] = inputs.balanced_accuracy(
-            labels, np.log(scores) + prior.bonus_offsets(shares, bonus)
+            labels, np.log(scores) + class_prior.bonus_offsets(shares, bonus)
         )
         found.update(steps=done, seconds=now - start - found["paused"])
         if found["balanced"] >= goal:
@@ -145,7 +151,7 @@ def time_to_reach(goal: float) -> dict[str, float]:
 
     with mock.patch.multiple(Feed, on_train_batch_end=check, on_train_begin=begin):
         try:
-            train_classifier(recipe, faces, split, None, Job())
+            train_classifier(attribute_training(recipe, faces), faces, split, None, job_for(recipe))
         except _ReachedError:
             return found
     raise RuntimeError(f"The recipe never reached {goal}.")
@@ -153,7 +159,7 @@ def time_to_reach(goal: float) -> dict[str, float]:
 
 def density(count: int) -> dict[str, float]:
     from fairface_tf import latent_weights
-    from fairface_tf.debiasing.histograms import histogram_weights
+    from fairface_tf.debiasing.methods.latent_paper import histogram_weights
 
     rng = np.random.default_rng(0)
     latents, labels = rng.standard_normal((count, 32), np.float32), rng.integers(8, size=count)
@@ -174,6 +180,7 @@ def step_calls(table: str, keys: list[str], out: str) -> dict[str, float]:
     from fairface_tf.workflows.evaluation import evaluate_run
     from fairface_tf.workflows.exporting import export_run
     from fairface_tf.workflows.preparing import prepare
+    from fairface_tf.workflows.run_folder import RunFolder
     from fairface_tf.workflows.training import train_run
 
     source, folder, run = recipe_for_source(table, keys), Path(out), Path(out, "run")
@@ -183,8 +190,8 @@ def step_calls(table: str, keys: list[str], out: str) -> dict[str, float]:
         "train_smile": lambda: train_run(
             load_recipe("smile", [f"data.source={table}", *keys]), run
         ),
-        "evaluate": lambda: evaluate_run(run),
-        "export": lambda: export_run(run),
+        "evaluate": lambda: evaluate_run(RunFolder.open(run)),
+        "export": lambda: export_run(RunFolder.open(run)),
         "predict": lambda: predict_photos(run / "export", Path(table).parent / "img"),
     }
     return {name: _seconds(work) for name, work in calls.items()}

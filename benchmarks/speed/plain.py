@@ -11,11 +11,10 @@ import numpy as np
 
 
 def _facenet() -> Any:
-    from fairface_tf.models.backbones import load_backbone
-    from fairface_tf.recipes.schema import Backbone
+    from fairface_tf.models.backbones.facenet import FaceNet
 
     # As published, apart from batch norm, which the reference too has folded.
-    return load_backbone(Backbone(fine_tune="all")).network
+    return FaceNet("facenet").build((160, 160, 3), frozen=False)
 
 
 def mtcnn_loop(folder: str, with_facenet: bool) -> dict[str, float]:
@@ -23,7 +22,7 @@ def mtcnn_loop(folder: str, with_facenet: bool) -> dict[str, float]:
     import cv2
     from mtcnn import MTCNN
 
-    from fairface_tf.faces.alignment import LANDMARKS
+    from fairface_tf.faces.alignment import CropSettings
 
     detector, network = MTCNN(), _facenet() if with_facenet else None
 
@@ -34,7 +33,8 @@ def mtcnn_loop(folder: str, with_facenet: bool) -> dict[str, float]:
         points = max(faces, key=lambda face: face["box"][2])["keypoints"]
         order = ("left_eye", "right_eye", "nose", "mouth_left", "mouth_right")
         found = np.array([points[name] for name in order], np.float32)
-        matrix = cv2.estimateAffinePartial2D(found, LANDMARKS * 160, method=cv2.LMEDS)[0]
+        places = CropSettings().landmarks * 160
+        matrix = cv2.estimateAffinePartial2D(found, places, method=cv2.LMEDS)[0]
         crop = cv2.warpAffine(photo, matrix, (160, 160))
         if network:
             network.predict_on_batch(crop[None])
@@ -84,7 +84,7 @@ def dbvae_loop(epochs: int) -> dict[str, float]:
 
     from benchmarks.speed.inputs import balanced_accuracy, paper_split
     from fairface_tf import DBVAE
-    from fairface_tf.debiasing.histograms import histogram_weights
+    from fairface_tf.debiasing.methods.latent_paper import histogram_weights
 
     _, faces, split = paper_split()
     images, labels = np.array(faces.store.crops[split.train]), faces.labels[split.train]

@@ -51,7 +51,7 @@ class Faces:
         return pd.Index(self.classes).get_indexer(self.rows["label"])
 
     @cached_property
-    def clusters(self) -> np.ndarray:
+    def units(self) -> np.ndarray:
         """A number shared by rows that must stay on one side of a split: one person or image."""
         links = []
         for keys in (self.rows["identity"].replace("", None), pd.Series(self.store.copies)):

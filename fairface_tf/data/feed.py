@@ -8,6 +8,7 @@ import keras
 import numpy as np
 
 from fairface_tf.data.augment import apply_changes, draw_changes
+from fairface_tf.runtime.batches import at_least_two
 
 Plan = Callable[[np.random.Generator], np.ndarray]
 
@@ -88,7 +89,9 @@ class Feed(keras.callbacks.Callback):
                 return apply_changes(array, draw_changes(len(rows), rng, strength)[own])
             return array
 
-        return keras.tree.map_structure(varied, inputs), *rest
+        batch = keras.tree.map_structure(varied, inputs), *rest
+        has_images = any(each.ndim == 4 for each in keras.tree.flatten(inputs))
+        return keras.tree.map_structure(at_least_two, batch) if has_images else batch
 
     def dataset(self, own: Sequence[int] = (0,), parts: int = 1) -> Any:
         """A finite `tf.data.Dataset`; on other back ends, a `keras.utils.PyDataset`.

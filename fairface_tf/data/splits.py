@@ -53,9 +53,9 @@ def holdout(faces: Faces, validation: float, test: float, seed: int, given: bool
         held, scored = _NO_ROWS, held
     if not len(scored):
         train, scored = divide(faces, train, test, seed)
-    repeats = np.isin(faces.clusters[scored], faces.clusters[train])
+    repeats = np.isin(faces.units[scored], faces.units[train])
     # Validation gives way to both: a choice made on a test face would leak into its score.
-    held_repeats = np.isin(faces.clusters[held], faces.clusters[np.concatenate([train, scored])])
+    held_repeats = np.isin(faces.units[held], faces.units[np.concatenate([train, scored])])
     left_out = np.concatenate([scored[repeats], held[held_repeats]])
     if len(scored) and repeats.all():
         raise InputError(
@@ -96,10 +96,10 @@ def divide(
 def _parts(faces: Faces, rows: np.ndarray, shares: list[float], seed: int) -> np.ndarray:
     """A part for each row. A face without a majority gets its unit's, or else -1: always train."""
     decided = rows[~faces.undecided[rows]]
-    part_of_unit = np.full(faces.clusters.max() + 1, -1)
-    units = faces.clusters[decided]
+    part_of_unit = np.full(faces.units.max() + 1, -1)
+    units = faces.units[decided]
     part_of_unit[units] = partition(_strata(faces, decided), units, shares, seed)
-    return part_of_unit[faces.clusters[rows]]
+    return part_of_unit[faces.units[rows]]
 
 
 def _strata(faces: Faces, rows: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -46,13 +46,13 @@ def open_store(sources: list[Image], boxes: np.ndarray, settings: CropSettings) 
     cropper = Cropper(settings)
     detector = _content(cropper.detector.weights if cropper.detector else b"")
     contents = [_content(source) for source in sources]
-    key = digest(1, asdict(settings), boxes, [detector, *contents])
+    key = digest(1, settings.to_dict(), boxes, [detector, *contents])
     if not sources:
         text = np.zeros(0, str)
         return Store(key, np.zeros(0, KEY), _blank(settings)[:0], text, text, np.zeros(0, int))
 
     libraries = [library.__version__ for library in (PIL, pillow_heif, cv2)]
-    method = digest(CROP_VERSION, THUMBNAIL_VERSION, libraries, asdict(settings), detector)
+    method = digest(CROP_VERSION, THUMBNAIL_VERSION, libraries, settings.to_dict(), detector)
     keys = _keys(method, contents, boxes)
 
     def compute(missing: np.ndarray, names: list[str]) -> Iterator[Batch]:

@@ -6,7 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairface_tf.debiasing import hints, weights
+from fairface_tf.debiasing.bias_prior import group_codes
+from fairface_tf.debiasing.clusters import clusters_of
+from fairface_tf.debiasing.evidence import Evidence
+from fairface_tf.debiasing.methods.groups import Groups
+from fairface_tf.debiasing.methods.latent import Latent
 from fairface_tf.debiasing.probe import components
 from fairface_tf.errors import InputError
 
@@ -20,26 +24,27 @@ def group_weights(labels: Any, groups: Any, features: Any = None) -> np.ndarray:
         features: a row per face from a pretrained model, or from yours before its last layer.
             They make the weights much more effective; see docs/debiasing.md.
     """
-    targets = _one_hot(labels)
+    targets = one_hot(labels)
     table = pd.DataFrame(groups if isinstance(groups, Mapping) else np.asarray(groups))
     _require_rows(targets, groups=table, features=features)
-    expected = hints.from_groups(hints.group_codes(table), targets)
-    return weights.Correction(expected, targets).for_features(_projected(features))
+    # Without a column, everyone is in one group.
+    given = group_codes(table) if len(table.columns) else np.zeros((len(targets), 1), int)
+    return Groups().weights(Evidence.of(targets, given=given, features=_projected(features))).draws
 
 
 def latent_weights(
     labels: Any, latents: Any, features: Any = None, *, raise_rare_classes: bool = True
 ) -> np.ndarray:
-    """Like `group_weights`, with neighbourhoods in `latents` standing in for the groups."""
-    targets, latents = _one_hot(labels), np.asarray(latents, np.float32)
+    """Like `group_weights`, with clusters of `latents`, (faces, ...), standing in for groups."""
+    targets, latents = one_hot(labels), np.asarray(latents, np.float32)
     _require_rows(targets, latents=latents, features=features)
-    latents = latents.reshape(len(latents), -1)
-    if latents.shape[1] > hints.DIMENSIONS:
-        latents = _projected(latents, hints.DIMENSIONS, False)
-    correction = weights.Correction.by_density(
-        hints.clusterings(latents), targets, raise_rare_classes
+    faces = Evidence.of(
+        targets,
+        clusters=clusters_of(latents, np.arange(len(latents))),
+        features=_projected(features),
+        balance_classes=raise_rare_classes,
     )
-    return correction.for_features(_projected(features))
+    return Latent().weights(faces).draws
 
 
 def one_per_face(labels: Any) -> np.ndarray:
@@ -48,17 +53,17 @@ def one_per_face(labels: Any) -> np.ndarray:
     return labels.argmax(axis=1) if labels.ndim == 2 and labels.shape[1] > 1 else labels.ravel()
 
 
-def _one_hot(labels: Any) -> np.ndarray:
+def one_hot(labels: Any) -> np.ndarray:
     codes, classes = pd.factorize(one_per_face(labels), sort=True)
     if not len(codes) or codes.min() < 0:
         raise InputError("Every face needs a label, and there must be at least one face.")
     return np.eye(max(2, len(classes)), dtype=np.float32)[codes]
 
 
-def _projected(features: Any, *how: Any) -> Any:
+def _projected(features: Any) -> Any:
     if features is None:
         return None
-    return components([np.asarray(features)], np.arange(len(features)), *how)[0]
+    return components([np.asarray(features)], np.arange(len(features)))[0]
 
 
 def _require_rows(targets: np.ndarray, **arrays: Any) -> None:

@@ -25,16 +25,15 @@ class Projection:
     @classmethod
     def fit(cls, sample: np.ndarray, size: int, scale: Any = 1.0) -> "Projection":
         """Each column is divided by its `scale` first."""
-        from sklearn.utils.extmath import randomized_svd
+        from sklearn.decomposition import PCA
 
-        mean = sample.mean(axis=0)
-        centred = (sample - mean) / scale
-        _, spreads, axes = randomized_svd(
-            centred, min(size, *sample.shape), n_iter=1, random_state=0
-        )
-        total = np.linalg.norm(spreads) / np.sqrt(len(sample))
-        basis = (axes / scale).T / (total or 1)
-        return cls(basis, -mean @ basis)
+        count = min(size, *sample.shape)
+        pca = PCA(count, copy=False, svd_solver="randomized", iterated_power=1, random_state=0)
+        with np.errstate(invalid="ignore", divide="ignore"):  # It divides by a variance of 0.
+            pca.fit(sample / scale)
+        total = np.linalg.norm(pca.singular_values_) / np.sqrt(len(sample))
+        basis = (pca.components_ / scale).T / (total or 1)
+        return cls(basis, -(pca.mean_ * scale) @ basis)
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         return features @ self.basis + self.shift
@@ -55,7 +54,7 @@ def components(
 
 
 def fit_probe(
-    features: np.ndarray,
+    features: Any,
     targets: np.ndarray,
     weights: np.ndarray | None = None,
     offsets: np.ndarray | float = 0.0,
@@ -89,5 +88,5 @@ def fit_probe(
     return (found.x.reshape(len(wanted), -1) * units).T
 
 
-def logits_of(coefficients: np.ndarray, features: np.ndarray) -> np.ndarray:
+def logits_of(coefficients: np.ndarray, features: Any) -> np.ndarray:
     return features @ coefficients[:-1] + coefficients[-1]

@@ -1,7 +1,7 @@
 """From a photo to the upright crops that models see. Training and prediction both come here."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,6 @@ from fairface_tf.faces.turning import View, upright_view
 
 # Raise this whenever a photo may give another crop, so that cached crops are made again.
 CROP_VERSION = 2
-# Where the five landmarks land, as fractions of the crop's side.
-LANDMARKS = geometry.template(0.36, (0.5, 0.534))
 # How a crop was found. The last two are the paper's fallbacks for a face that the detector misses.
 DETECTED, ALIGNED, GIVEN_BOX, WHOLE_IMAGE = "detected", "aligned", "given_box", "whole_image"
 MISSES = (GIVEN_BOX, WHOLE_IMAGE)
@@ -25,6 +23,17 @@ class CropSettings:
     size: int = 160
     grey: bool = False
     aligned: bool = False
+    eye_distance: float = 0.36  # as a share of the side; less takes in more of the head
+
+    @property
+    def landmarks(self) -> np.ndarray:
+        """Where the five landmarks land, (5, 2), as fractions of the side."""
+        return geometry.template(self.eye_distance, (0.5, 0.534))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The usual eye distance goes unsaid, so that keys made before it could vary still hold."""
+        usual = self.eye_distance == CropSettings.eye_distance
+        return {k: v for k, v in asdict(self).items() if not (usual and k == "eye_distance")}
 
 
 @dataclass(frozen=True)
@@ -70,7 +79,8 @@ class Cropper:
 
     def _aligned(self, view: View, face: Detection) -> Crop:
         size, framing = self.settings.size, self.framing
-        side, places = (framing["side"], framing["landmarks"]) if framing else (size, LANDMARKS)
+        side = framing["side"] if framing else size
+        places = framing["landmarks"] if framing else self.settings.landmarks
         landmarks = refine_eyes(view.photo, view.close_up(face).landmarks)
         matrix = geometry.similarity(landmarks, np.multiply(places, side))
         pixels = images.resize(geometry.warp(view.photo, matrix, side), size, self.settings.grey)

@@ -4,7 +4,6 @@ import warnings
 from io import BytesIO
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import ExifTags, Image
 from pillow_heif import register_heif_opener
@@ -13,7 +12,6 @@ from fairface_tf.errors import InputError
 
 MAX_PIXELS = 120_000_000
 MAX_BYTES = 200_000_000
-THUMBNAIL_SIDE = 24
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF", "HEIF")
 # What undoes each EXIF orientation.
 _UPRIGHT = {
@@ -99,9 +97,3 @@ def resize(pixels: np.ndarray, size: int, grey: bool) -> np.ndarray:
     image = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
     image = image.convert("L" if grey else "RGB").resize((size, size), Image.Resampling.BILINEAR)
     return np.asarray(image).reshape(size, size, -1)
-
-
-def thumbnail(photo: np.ndarray) -> np.ndarray:
-    """Small and grey, for finding copies."""
-    small = cv2.resize(photo, (THUMBNAIL_SIDE,) * 2, interpolation=cv2.INTER_AREA)
-    return np.atleast_3d(small).mean(axis=2).round().astype(np.uint8)

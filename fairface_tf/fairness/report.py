@@ -70,7 +70,7 @@ class FairnessReport:
         outcomes, faces = self._outcomes, int(labelled.sum())
         columns = group_columns(groups, len(labelled))
         given = {"labels": labels, "predictions": predictions, "scores": scores}
-        given |= {f"'{name}'": values for name, values in columns.items() if name not in estimated}
+        given |= {f"'{name}'": values for name, values in columns.items()}
         check_same_index(given | {"identities": identities})
         if faces < len(labelled):
             columns = {name: values[labelled] for name, values in columns.items()}

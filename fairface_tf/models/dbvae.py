@@ -6,7 +6,9 @@ from typing import Any
 import keras
 from keras import layers, ops
 
-from fairface_tf.models.small import paper_cnn
+from fairface_tf.models.backbones import find_backbone
+from fairface_tf.models.backbones.loaded import load_backbone
+from fairface_tf.models.backbones.paper_cnn import PaperCnn
 
 _LOG_VARIANCE_BOUND = 10.0
 _TERMS = ("classification", "reconstruction", "kl")
@@ -22,14 +24,15 @@ class DBVAE(keras.Model):
     Args:
         classes: how many there are.
         image_shape: height, width and channels (1 or 3).
-        encoder: any model from such images to features. By default, the paper's.
+        encoder: any model from such images to features, or the name of a backbone, all of which
+            then trains. By default, the paper's.
     """
 
     def __init__(
         self,
         classes: int,
         image_shape: Sequence[int] = (64, 64, 1),
-        encoder: keras.Model | None = None,
+        encoder: keras.Model | str | None = None,
         latent_dim: int = 32,
         kl_weight: float = 0.0005,
         **kwargs: Any,
@@ -38,7 +41,7 @@ class DBVAE(keras.Model):
         height, width, channels = image_shape
         self.classes, self.image_shape = classes, (height, width, channels)
         self.latent_dim, self.kl_weight = latent_dim, kl_weight
-        self.encoder = _paper_encoder(self.image_shape) if encoder is None else encoder
+        self.encoder = _encoder(encoder, self.image_shape)
         self.decoder = _decoder(latent_dim, self.image_shape)
         self.flatten = layers.Flatten()
         self.logits = layers.Dense(classes)
@@ -131,10 +134,20 @@ class DBVAE(keras.Model):
         return ops.one_hot(ops.cast(ops.reshape(y, (-1,)), "int32"), self.classes)
 
 
-def _paper_encoder(shape: tuple[int, int, int]) -> keras.Model:
-    network = paper_cnn(shape)
-    features = layers.Flatten()(network.get_layer("mid").output)
-    return keras.Model(network.input, layers.Dense(512, activation="relu")(features))
+def _encoder(given: keras.Model | str | None, shape: tuple[int, int, int]) -> keras.Model:
+    if given is None:
+        network = PaperCnn("paper_cnn").build(shape, frozen=False)
+        images, features = network.input, network.get_layer("mid").output
+    elif isinstance(given, str):
+        backbone = find_backbone(given)(given)
+        loaded, layer = load_backbone(backbone, shape[2]), backbone.feature_layers[0]
+        if backbone.pretrained:
+            loaded.train_top(None, layer)
+        images = keras.Input(shape)
+        features = loaded.extractor({"mid": layer}, shape)(images)["mid"]
+    else:
+        return given
+    return keras.Model(images, layers.Dense(512, activation="relu")(layers.Flatten()(features)))
 
 
 def _decoder(latent_dim: int, shape: tuple[int, int, int]) -> keras.Model:

@@ -1,21 +1,23 @@
 """The layers that learn on top of features: the smile head and the diversity classifier's heads."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import keras
 import numpy as np
 from keras import KerasTensor, layers
 
+from fairface_tf.errors import InputError
 from fairface_tf.models.standardising import deviations
 
 FACE = "face"
-HIDDEN, LOGITS = "hidden", "logits"
+HIDDEN, LOGITS, DIVERSITY_HEADS = "hidden", "logits", "diversity_heads"
 _OFF_CENTRE = 16.0
 
 
 def attribute_head(
     samples: Mapping[str, np.ndarray],
-    classes: int,
+    classes: int | Mapping[str, int],
     widths: Sequence[int] = (),
     *,
     conv: int | None = None,
@@ -27,6 +29,7 @@ def attribute_head(
 
     Each input passes its own dense layers (`face` all of `widths`, the others the first), and the
     results are concatenated: the paper's S, S+R, S+G and S+R+G. No widths is a linear model.
+    With `classes` for several labels, each gets a softmax, and the output is a dict of those.
     `samples` are training features, which give the shapes and the means and spreads.
 
     At a rate low enough for thousands of features, SGD hardly moves a bias, and a rare class is
@@ -47,8 +50,18 @@ def attribute_head(
     hidden = layers.Identity(name=HIDDEN)(_joined(branches))
     # Starting from zero keeps a random head's gradients from disturbing a pretrained backbone.
     start = "zeros" if standardise and not widths else "glorot_uniform"
-    logits = layers.Dense(classes, kernel_initializer=start, name=LOGITS)(hidden)
-    return keras.Model(inputs, layers.Activation("softmax")(logits), name="head")
+
+    def softmax(count: int, name: str) -> KerasTensor:
+        logits = layers.Dense(count, kernel_initializer=start, name=name)(hidden)
+        return layers.Activation("softmax")(logits)
+
+    if not isinstance(classes, Mapping):
+        return keras.Model(inputs, softmax(classes, LOGITS), name="head")
+    for label in classes:
+        if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", label, re.ASCII):
+            raise InputError(f"Keras cannot name an output '{label}'. Use letters, digits and _.")
+    outputs = {label: softmax(count, f"{LOGITS}_{label}") for label, count in classes.items()}
+    return keras.Model(inputs, outputs, name="head")
 
 
 def diversity_heads(
@@ -72,7 +85,7 @@ def diversity_heads(
     for name, count in classes.items():
         hidden = layers.Dense(head_width, activation="relu", name=f"{name}_features")(shared)
         outputs[name] = layers.Dense(count, activation="softmax", name=name)(hidden)
-    return keras.Model(inputs, outputs, name="diversity_heads")
+    return keras.Model(inputs, outputs, name=DIVERSITY_HEADS)
 
 
 def transferred(heads: keras.Model, names: Sequence[str]) -> keras.Model:
@@ -88,9 +101,8 @@ def _standardised(x: KerasTensor, sample: np.ndarray, off_centre: float = 0) -> 
     # Alternating signs make a direction in which features hardly vary.
     shift = np.resize([1, -1], scale.shape) * min(off_centre / np.sqrt(scale.size), 1)
     axes = tuple(range(1, sample.ndim))
-    return layers.Normalization(axes, mean=sample.mean(axis=0) + shift * scale, variance=scale**2)(
-        x
-    )
+    mean = sample.mean(axis=0) + shift * scale
+    return layers.Normalization(axes, mean=mean, variance=scale**2)(x)
 
 
 def _dropped(x: KerasTensor, rate: float) -> KerasTensor:

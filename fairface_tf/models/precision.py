@@ -41,6 +41,8 @@ def bfloat16_is_fast() -> bool:
     """Where that was measured: oneDNN on a CPU with the instructions. Emulation is far slower."""
     if keras.backend.backend() != "tensorflow" or os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "0":
         return False
+    if "AVX2" in os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper():
+        return False
     import tensorflow as tf
 
     info = Path("/proc/cpuinfo")

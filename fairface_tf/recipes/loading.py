@@ -32,8 +32,8 @@ def load_settings(name: str | Path, overrides: Sequence[str] = ()) -> dict[str, 
     bundled = {file.stem: file for file in _BUNDLED.glob("*.yaml")}
     file = Path(name) if Path(name).is_file() else bundled.get(str(name))
     if file is None:
-        hint = suggestion(str(name), sorted(bundled))
-        raise InputError(f"'{name}' is neither a file nor a bundled recipe. {hint}")
+        advice = suggestion(str(name), sorted(bundled))
+        raise InputError(f"'{name}' is neither a file nor a bundled recipe. {advice}")
     settings = parse_yaml(file.read_bytes(), str(name))
     if not isinstance(settings, dict):
         raise InputError(f"{name} is not a recipe: it should hold keys such as 'data:'.")
@@ -137,8 +137,8 @@ def _message(error: Mapping[str, Any]) -> str:
             key += f".{inner}"
         known = list(all_keys())
         elsewhere = [each for each in known if each.endswith(f".{key}")]
-        hint = f"Did you mean '{elsewhere[0]}'?" if elsewhere else suggestion(key, known)
-        return f"Unknown key '{key}'. {hint}"
+        advice = f"Did you mean '{elsewhere[0]}'?" if elsewhere else suggestion(key, known)
+        return f"Unknown key '{key}'. {advice}"
     if error["type"] == "missing":
         return f"The recipe needs '{key}'."
     if error["type"] == "value_error":

@@ -4,7 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from fairface_tf.debiasing.methods import find_method
 from fairface_tf.errors import InputError, suggestion
+from fairface_tf.models.backbones import Backbone, FeatureLayer, find_backbone
 
 
 def _listed(value: Any) -> Any:
@@ -18,19 +20,7 @@ Amount = Annotated[float, Field(ge=0)]
 Side = Annotated[int, Field(ge=16, le=512)]
 Names = Annotated[list[str], BeforeValidator(_listed)]
 Metric = Literal["accuracy", "balanced_accuracy", "mafr", "worst_group", "worst_cell"]
-Method = Literal[
-    "auto",
-    "none",
-    "groups",
-    "estimated_groups",
-    "latent",
-    "group_dro",
-    "last_layer",
-    "class_weights",
-    "balanced_batches",
-    "latent_paper",
-    "augment_rare",
-]
+Layers = Annotated[list[FeatureLayer], Field(min_length=1)]
 Overrides = dict[str, Any]
 FolderName = Annotated[str, Field(pattern=r"^\w[\w-]*$")]
 
@@ -41,36 +31,25 @@ class Settings(BaseModel):
     )
 
 
-class Data(Settings):
+class DataSettings(Settings):
     source: str
     label: str | None = None
     groups: Names | None = None
     aligned: bool = False
-    size: Side = 160
+    size: Side = Backbone.crop_size
     grey: bool = False
     votes: bool = False
     image_key: str = "image"
 
 
-class Split(Settings):
+class SplitSettings(Settings):
     given: bool = True
     validation: Share = 0.1
     test: Annotated[float, Field(gt=0, lt=1)] = 0.2
     folds: Annotated[int, Field(ge=2, le=20)] | None = None
 
 
-class Tap(Settings):
-    """Features from one layer of the backbone, pooled to grid x grid."""
-
-    layer: str
-    grid: Count = 1
-    pool: Literal["average", "max"] = "average"
-
-    def __str__(self) -> str:
-        return f"{self.layer}_{self.pool}{self.grid}"
-
-
-class Backbone(Settings):
+class BackboneSettings(Settings):
     name: str = "facenet"
     weights: str | None = None
     size: Side | None = None
@@ -78,16 +57,19 @@ class Backbone(Settings):
     fine_tune: Annotated[int, Field(ge=0)] | Literal["all"] = 0
     mirror: bool = True
 
+    def resolved(self) -> Backbone:
+        return find_backbone(self.name)(self.name, self.weights, self.size, self.width)
+
     @property
     def pretrained(self) -> bool:
-        return self.name not in ("compact", "paper_cnn")
+        return find_backbone(self.name).pretrained
 
     @property
     def frozen(self) -> bool:
         return self.pretrained and not self.fine_tune
 
 
-class Train(Settings):
+class TrainSettings(Settings):
     epochs: Count
     batch_size: Count = 64
     optimizer: Literal["adam", "adagrad", "sgd", "muon"] = "adam"
@@ -98,9 +80,9 @@ class Train(Settings):
     augment: Annotated[float, Field(ge=0, le=3)] = 0.0
 
 
-class Head(Settings):
+class HeadSettings(Settings):
     features: Literal["auto", "S", "S+R", "S+G", "S+R+G"] = "auto"
-    taps: Annotated[list[Tap], Field(min_length=1)] | None = None
+    taps: Layers | None = None
     conv: Count | None = None
     widths: list[Count] = []
     dropout: Share = 0.0
@@ -108,12 +90,12 @@ class Head(Settings):
     accuracy_to_spend: Share = 0.025
 
 
-class Vae(Settings):
+class VaeSettings(Settings):
     latent_dim: Count = 32
     kl_weight: Amount = 0.0005
 
 
-class Diversity(Settings):
+class DiversitySettings(Settings):
     source: str | None = None
     run: str | None = None
     race: str = "race"
@@ -121,47 +103,46 @@ class Diversity(Settings):
     aligned: bool = False
     region: Literal["face", "eyes_and_nose"] = "face"
     cell_target: Count | None = None
-    taps: Annotated[list[Tap], Field(min_length=1)] | None = None
+    taps: Layers | None = None
     shared_width: Count = 128
     head_width: Count = 128
     dropout: Share = 0.2
-    train: Train
+    train: TrainSettings
 
     @property
     def used(self) -> bool:
         return bool(self.source or self.run)
 
 
-class Debias(Settings):
-    method: Method = "none"
+class DebiasSettings(Settings):
+    method: str = "none"
     groups: Names | None = None
     estimates: Literal["soft", "hard"] = "soft"
     rare_class_draws: Annotated[float, Field(ge=0, le=1)] = 0.0
 
-    @property
-    def needs_clusters(self) -> bool:
-        return self.method in ("latent", "auto")
-
-    def columns(self, given: list[str]) -> list[str]:
-        """Which of the data's group columns training may use."""
+    def columns(self, given: list[str], by_default: list[str]) -> list[str]:
+        """Which of the data's `given` group columns training may use."""
         for name in self.groups or []:
             if name not in given:
                 raise InputError(
                     f"debias.groups: '{name}' is not in data.groups. {suggestion(name, given)}"
                 )
-        allowed = given if self.groups is None else self.groups
-        if self.method == "groups" and not allowed:
-            raise InputError("debias.method=groups needs data.groups. Without any, use auto.")
+        allowed = by_default if self.groups is None else self.groups
+        if "groups" in find_method(self.method).requires and not allowed:
+            named = f" Name those to balance on, of: {', '.join(given)}." if given else ""
+            raise InputError(
+                f"debias.method={self.method} needs data.groups.{named} Without any, use auto."
+            )
         return allowed
 
 
-class Hardware(Settings):
+class HardwareSettings(Settings):
     strategy: Literal["one_device", "mirrored", "multi_worker", "tpu"] = "one_device"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     xla: bool | Literal["auto"] = "auto"
 
 
-class Compare(Settings):
+class CompareSettings(Settings):
     seeds: Count = 5
     resplit: bool = False
     metric: Metric = "accuracy"
@@ -170,7 +151,7 @@ class Compare(Settings):
     paper: Literal["smile", "expression"] | None = None
 
 
-class Report(Settings):
+class ReportSettings(Settings):
     galleries: bool = False
 
 
@@ -184,17 +165,17 @@ _DIVERSITY_HEADS = {"epochs": 8, "batch_size": 128, "learning_rate": 1e-3, "weig
 class Recipe(Settings):
     task: Literal["smile", "expression"] = "smile"
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    data: Data
-    split: Split = Split()
-    backbone: Backbone = Backbone()
-    head: Head = Head()
-    vae: Vae | None = None
-    train: Train
-    diversity: Diversity
-    debias: Debias = Debias()
-    hardware: Hardware = Hardware()
-    compare: Compare = Compare()
-    report: Report = Report()
+    data: DataSettings
+    split: SplitSettings = SplitSettings()
+    backbone: BackboneSettings = BackboneSettings()
+    head: HeadSettings = HeadSettings()
+    vae: VaeSettings | None = None
+    train: TrainSettings
+    diversity: DiversitySettings
+    debias: DebiasSettings = DebiasSettings()
+    hardware: HardwareSettings = HardwareSettings()
+    compare: CompareSettings = CompareSettings()
+    report: ReportSettings = ReportSettings()
     also: dict[FolderName, Overrides] = {}
 
     @model_validator(mode="before")
@@ -207,7 +188,11 @@ class Recipe(Settings):
             return value
 
         given = section(settings, "backbone")
-        pretrained = Backbone(name=str(given.get("name", "facenet"))).pretrained
+        backbone = find_backbone(str(given.get("name", "facenet")))
+        pretrained = backbone.pretrained
+        # Left unset otherwise, so that `prepare` can tell that no size was asked for.
+        if backbone.crop_size != Backbone.crop_size and "data" in settings:
+            settings = settings | {"data": {"size": backbone.crop_size} | section(settings, "data")}
         main = _FINE_TUNING if given.get("fine_tune") else _HEAD_ONLY
         main, heads = (main, _DIVERSITY_HEADS) if pretrained else (_FROM_SCRATCH, _FROM_SCRATCH)
         diversity = section(settings, "diversity")
@@ -220,6 +205,7 @@ class Recipe(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        requires = find_method(self.debias.method).requires
         problems = {
             f"head.features={self.head.features} needs diversity.source or diversity.run": (
                 self.transferred and not self.diversity.used
@@ -229,10 +215,10 @@ class Recipe(Settings):
             ),
             "a DB-VAE takes face features only: set head.features=S": self.vae and self.transferred,
             f"debias.method={self.debias.method} needs a DB-VAE: set vae={{}}": (
-                self.debias.method in ("latent_paper", "augment_rare") and not self.vae
+                "vae" in requires and not self.vae
             ),
-            "debias.method=estimated_groups needs diversity.source or diversity.run": (
-                self.debias.method == "estimated_groups" and not self.diversity.used
+            f"debias.method={self.debias.method} needs diversity.source or diversity.run": (
+                "diversity" in requires and not self.diversity.used
             ),
             "debias.rare_class_draws needs a backbone that trains, and no DB-VAE": (
                 self.debias.rare_class_draws and (self.backbone.frozen or self.vae)

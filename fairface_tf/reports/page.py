@@ -16,11 +16,12 @@ from matplotlib.layout_engine import TightLayoutEngine
 from fairface_tf.reports.cells import Cell, as_cells, flatten
 from fairface_tf.reports.style import DPI, styled
 from fairface_tf.storage.files import atomic, write_json, write_text
-from fairface_tf.storage.folders import make_folder
+from fairface_tf.storage.ledger import REPORT
+from fairface_tf.storage.outputs import Output
 from fairface_tf.tabular.tables import write_table
 
 MAX_SHOWN_ROWS = 300
-OWN_FILE = re.compile(r'data-file="((?:figures|tables)/[a-z0-9_]+\.(?:png|csv))"')
+PAGE_FILES = ("report.html", "figures", "tables")
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,24 @@ def write_page(
     headlines: Mapping[str, Cell] | None = None,
     records: Mapping[str, Any] | None = None,
 ) -> None:
-    """Write the page last, so that its presence means the folder is complete."""
-    make_folder(folder)
-    _remove_earlier_page(folder)
-    for name, record in (records or {}).items():
-        write_json(folder / name, record)
+    """`records` are JSON files to go with the page, by name. An earlier report is replaced."""
+    records = records or {}
+    with Output(folder, REPORT).replacing([*PAGE_FILES, *records]) as staging:
+        for name, record in records.items():
+            write_json(staging / name, record)
+        page = _template().render(
+            title=title,
+            finding=finding,
+            notes=notes,
+            headlines=headlines or {},
+            sections=_save_sections(staging, sections),
+        )
+        write_text(staging / "report.html", page)
+
+
+def _save_sections(folder: Path, sections: Sequence[Section]) -> list[dict[str, Any]]:
     taken: set[str] = set()
-    parts = [
+    return [
         {
             "title": section.title,
             "anchor": _file_name("section-", section.title, "", taken),
@@ -64,6 +76,9 @@ def write_page(
         }
         for section in sections
     ]
+
+
+def _template() -> jinja2.Template:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("fairface_tf.reports"),
         autoescape=True,
@@ -71,19 +86,7 @@ def write_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    page = templates.get_template("page.html").render(
-        title=title, finding=finding, notes=notes, headlines=headlines or {}, sections=parts
-    )
-    write_text(folder / "report.html", page)
-
-
-def _remove_earlier_page(folder: Path) -> None:
-    """An earlier report's figures would pass for this one's. Other files are left alone."""
-    page = folder / "report.html"
-    if page.exists():
-        for name in OWN_FILE.findall(page.read_text(encoding="utf-8", errors="replace")):
-            (folder / name).unlink(missing_ok=True)
-        page.unlink()
+    return templates.get_template("page.html")
 
 
 def _save_figure(folder: Path, caption: str, figure: Figure, taken: set[str]) -> dict[str, Any]:

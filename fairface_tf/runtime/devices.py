@@ -18,7 +18,7 @@ def connect(name: str) -> Any:
     if name == "one_device":
         return None
     if name == "multi_worker":
-        _require_cluster()
+        _require_tf_config()
     import keras
 
     if keras.backend.backend() != "tensorflow":
@@ -53,7 +53,7 @@ def meet(number: int = 0) -> bool:
     return len(set(_workers.gather(values, axis=0).numpy())) == 1
 
 
-def _require_cluster() -> None:
+def _require_tf_config() -> None:
     try:
         config = json.loads(os.environ["TF_CONFIG"])
         config["cluster"][config["task"]["type"]][config["task"]["index"]]

@@ -5,10 +5,7 @@ import importlib.util
 import logging
 import os
 import platform
-import signal
 import sys
-import threading
-import time
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -31,18 +28,6 @@ def set_up_process() -> None:
     if platform.libc_ver()[0] == "glibc":
         for option, value in ((_TRIM_THRESHOLD, 2**30), (_MMAP_MAX, 0), (_ARENA_MAX, 1)):
             ctypes.CDLL(None).mallopt(option, value)
-
-
-def follow_parent(parent: int) -> None:
-    """For a worker: leaves Ctrl-C to the process that started it, and ends if that is killed."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 class _QuietImport:

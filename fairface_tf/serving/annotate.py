@@ -7,7 +7,6 @@ from PIL import Image, ImageDraw, ImageFont
 
 from fairface_tf.data.readers.listing import BOX
 from fairface_tf.faces import images
-from fairface_tf.storage.files import atomic
 
 _COLOUR = "#ffd23f"
 
@@ -24,5 +23,4 @@ def annotate(photo: Path, faces: pd.DataFrame, target: Path) -> None:
         draw.rectangle((x, y, x + width, y + height), outline=_COLOUR, width=max(1, size // 6))
         draw.rectangle(draw.textbbox(corner, text, font), _COLOUR)
         draw.text(corner, text, "black", font)
-    with atomic(target) as scratch:
-        picture.save(scratch, quality=92)
+    picture.save(target, quality=92)

@@ -10,13 +10,13 @@ import tensorflow as tf
 
 from fairface_tf.serving.litert import run_litert, write_litert
 from fairface_tf.serving.manifest import FORMAT_VERSION, LITERT, MANIFEST, MODEL_CARD, TOLERANCE
-from fairface_tf.storage.files import atomic, write_json, write_text
+from fairface_tf.storage.files import write_json, write_text
 
 
 def export_model(
     model: keras.Model, folder: Path, manifest: Mapping[str, Any], card: str, litert: bool
 ) -> None:
-    """`model` takes crops. `manifest` holds `crop` and, for a classifier, `classes`."""
+    """Fills the new `folder`. `model` takes crops; `manifest` holds `crop` and any `classes`."""
     _, size, _, channels = model.input.shape
     classes = manifest.get("classes")
 
@@ -60,16 +60,15 @@ def export_model(
         "serving_default", from_encoded, [tf.TensorSpec([None], tf.string, "images")]
     )
     archive.add_endpoint("pixels", from_pixels, [tf.TensorSpec([None] * 4, tf.uint8, "images")])
-    with atomic(folder) as scratch:
-        try:
-            archive.write_out(str(scratch), verbose=False)
-            if litert:
-                write_litert(model, numbers, scratch / LITERT)
-        except tf.errors.OpError as error:  # A full disk, for one.
-            raise OSError(f"Cannot write {folder}: {error.message.splitlines()[0]}") from error
-        _check(scratch, model)
-        write_text(scratch / MODEL_CARD, card)
-        write_json(scratch / MANIFEST, {"format_version": FORMAT_VERSION, **manifest})
+    try:
+        archive.write_out(str(folder), verbose=False)
+        if litert:
+            write_litert(model, numbers, folder / LITERT)
+    except tf.errors.OpError as error:  # A full disk, for one.
+        raise OSError(f"Cannot write the export: {error.message.splitlines()[0]}") from error
+    _check(folder, model)
+    write_text(folder / MODEL_CARD, card)
+    write_json(folder / MANIFEST, {"format_version": FORMAT_VERSION, **manifest})
 
 
 def _check(folder: Path, model: keras.Model) -> None:

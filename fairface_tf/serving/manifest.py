@@ -5,6 +5,7 @@ from typing import Any
 
 from fairface_tf.errors import InputError
 from fairface_tf.storage.files import read_versioned
+from fairface_tf.storage.outputs import settle
 
 MANIFEST, MODEL_CARD, LITERT = "fairface_tf.json", "MODEL_CARD.md", "model.tflite"
 FORMAT_VERSION = 1
@@ -13,7 +14,8 @@ TOLERANCE = 1e-4
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
+    settle(folder.absolute().parent)
     if not (folder / MANIFEST).is_file():
-        hint = f" Did you mean {folder / 'export'}?" if (folder / "export").is_dir() else ""
-        raise InputError(f"{folder} is not an export: it has no {MANIFEST}.{hint}")
+        advice = f" Did you mean {folder / 'export'}?" if (folder / "export").is_dir() else ""
+        raise InputError(f"{folder} is not an export: it has no {MANIFEST}.{advice}")
     return read_versioned(folder / MANIFEST, FORMAT_VERSION)

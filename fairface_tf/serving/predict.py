@@ -19,7 +19,8 @@ from fairface_tf.runtime.pool import in_parallel
 from fairface_tf.runtime.progress import track
 from fairface_tf.serving.annotate import annotate
 from fairface_tf.serving.manifest import read_manifest
-from fairface_tf.storage.folders import make_folder
+from fairface_tf.storage.ledger import ANNOTATED
+from fairface_tf.storage.outputs import Output
 
 OK, NO_FACE = "ok", "no face found"
 
@@ -47,8 +48,10 @@ def predict_photos(
         [Path(each) for each in ([inputs] if isinstance(inputs, str | Path) else inputs)]
     )
     cropper = Cropper(CropSettings(**manifest["crop"]), manifest.get("framing"))
+    # Numbered, because photos in different folders may share a name.
+    copies = [f"{n}-{file.stem[:50]}.jpg" for n, file in enumerate(files, 1) if annotated]
     if annotated:
-        make_folder(Path(annotated))
+        Output(Path(annotated), ANNOTATED).check(copies)
     import tensorflow as tf
 
     model = tf.saved_model.load(str(export))
@@ -65,10 +68,9 @@ def predict_photos(
     table = pd.DataFrame(rows, columns=["photo", "file", "status", "prediction", *columns, *BOX])
     table = table.astype(dict.fromkeys(BOX, "Int64"))
     if annotated:
-        for number, faces_of_photo in table.dropna(subset="prediction").groupby("photo"):
-            # Numbered, because photos in different folders may share a name.
-            photo = files[number]
-            annotate(photo, faces_of_photo, Path(annotated, f"{number + 1}-{photo.stem[:50]}.jpg"))
+        with Output(Path(annotated), ANNOTATED).replacing(copies) as staging:
+            for number, faces_of_photo in table.dropna(subset="prediction").groupby("photo"):
+                annotate(files[number], faces_of_photo, staging / copies[number])
     return table.drop(columns="photo")
 
 

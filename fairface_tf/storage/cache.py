@@ -65,10 +65,6 @@ def folder_for(kind: str, key: str) -> Path:
     return root / kind / key
 
 
-def lock(kind: str, key: str) -> FileLock:
-    return FileLock(folder_for(kind, key).with_name(f".{key}.lock"))
-
-
 def sizes() -> dict[str, int]:
     """The bytes that this package keeps in the cache, by kind."""
     root = cache_root()

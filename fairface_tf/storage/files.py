@@ -16,7 +16,7 @@ from fairface_tf.errors import InputError
 
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
-    """Yield a scratch path for a file or folder that becomes `target` if the block succeeds."""
+    """Yield a scratch path for a file that becomes `target` if the block succeeds."""
     target.parent.mkdir(parents=True, exist_ok=True)
     # The suffix stays last because Keras, NumPy and Matplotlib choose a format by it.
     scratch = target.with_name(f".partial-{os.getpid()}-{target.name}")
@@ -25,9 +25,6 @@ def atomic(target: Path) -> Iterator[Path]:
         remove(stale)
     try:
         yield scratch
-        if scratch.is_dir() and target.is_dir():
-            # Moved aside in one step, so that a kill never leaves half a folder under its name.
-            remove(target.replace(target.with_name(f".partial-old-{target.name}")))
         scratch.replace(target)
     finally:
         remove(scratch)

@@ -54,15 +54,6 @@ def unify_spelling(column: pd.Series) -> pd.Series:
     return pd.Series(unified.take(codes), index=column.index, name=column.name)
 
 
-def to_flags(column: pd.Series) -> pd.Series | None:
-    """Nullable booleans from 0/1, -1/1, true/false or yes/no; None for any other column."""
-    keys = {value: value_key(value) for value in column.unique() if value != ""}
-    found = set(keys.values())
-    if not found or not found <= FLAGS.keys() or {"-1", "0"} <= found:
-        return None
-    return column.map({value: FLAGS[key] for value, key in keys.items()}).astype("boolean")
-
-
 def value_key(value: str) -> str:
     """The form in which cells are compared: 'East  Asian' is 'east asian' and '1.0' is '1'."""
     text = " ".join(unicodedata.normalize("NFKC", value).casefold().split())

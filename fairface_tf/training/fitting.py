@@ -1,8 +1,6 @@
 """`compile` and `fit`, as a recipe's `train` section describes them."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import keras
@@ -12,60 +10,51 @@ from fairface_tf.data.feed import Feed, gather
 from fairface_tf.data.samplers import spread
 from fairface_tf.errors import InputError
 from fairface_tf.models.dbvae import DBVAE
-from fairface_tf.models.muon import ConvolutionMuon
 from fairface_tf.models.precision import computing_in, fastest_for_training
-from fairface_tf.recipes.schema import Hardware, Train
 from fairface_tf.runtime import devices
+from fairface_tf.runtime.batches import at_least_two, safe_batch_size
 from fairface_tf.runtime.progress import bar, log
 from fairface_tf.training import replicas
-from fairface_tf.training.checkpoint import Checkpoint
+from fairface_tf.training.checkpoint import CHECKPOINT, Checkpoint
+from fairface_tf.training.muon import ConvolutionMuon
+from fairface_tf.training.options import Job, Optimisation
 
 History = dict[str, list[float]]
 # Enough faces for a steady curve, and few enough to hold in memory.
 MOST_MONITORED = 4000
-_ONE_DEVICE = Hardware()
-
-
-@dataclass(frozen=True)
-class Job:
-    """What a fit is called in progress bars, and where it may keep checkpoints."""
-
-    name: str = "Training"
-    folder: Path | None = None
-
-    def part(self, name: str) -> "Job":
-        return Job(f"{self.name} ({name})", self.folder and self.folder / name)
+_VALIDATION_BATCH = 128
 
 
 def fit(
     model: keras.Model,
     feed: Feed,
     validation: np.ndarray,
-    settings: Train,
+    settings: Optimisation,
     job: Job,
-    hardware: Hardware = _ONE_DEVICE,
 ) -> History:
     """Train on the feed's plan and watch its `validation` rows. Targets are class shares."""
-    strategy = devices.connect(hardware.strategy)
+    strategy = devices.connect(job.strategy)
     patience = settings.patience if len(validation) else None
-    precision = fastest_for_training(model) if hardware.precision == "auto" else hardware.precision
-    _compile(model, feed, settings, hardware)
+    precision = fastest_for_training(model) if job.precision == "auto" else job.precision
+    _compile(model, feed, settings, job)
     with strategy.scope() if strategy else nullcontext():
-        learner = replicas.twin_of(model) if strategy else model
+        stepping = replicas.replica_of(model) if strategy else model
         if strategy:
-            _compile(learner, feed, settings, hardware)
-        state = Checkpoint(learner, job.folder and job.folder / "checkpoint.npz", patience)
+            _compile(stepping, feed, settings, job)
+        state = Checkpoint(stepping, job.folder and job.folder / CHECKPOINT, patience)
     if not devices.meet(state.epochs_done):
         raise InputError("The workers see different checkpoints. Give all the same shared --out.")
     if state.epochs_done:
         log.info("%s: resuming after epoch %d", job.name, state.epochs_done)
-        replicas.copy_weights(learner, model)
+        replicas.copy_weights(stepping, model)
     if state.epochs_done < settings.epochs and not state.out_of_patience:
         epochs = range(state.epochs_done, settings.epochs)
-        watched = len(validation) and gather(feed.arrays[:2], spread(validation, MOST_MONITORED))
+        monitored = at_least_two(spread(validation, MOST_MONITORED))
+        watched = gather(feed.arrays[:2], monitored) if len(monitored) else None
+        size = safe_batch_size(len(monitored), _VALIDATION_BATCH)
         with (
             bar(job.name, settings.epochs * feed.steps) as progress,
-            computing_in(precision, learner),
+            computing_in(precision, stepping),
         ):
 
             def advance(step: int, logs: Any) -> None:
@@ -73,12 +62,14 @@ def fit(
 
             callbacks = [feed, state, keras.callbacks.LambdaCallback(on_train_batch_end=advance)]
             if strategy:
-                replicas.fit_twin(strategy, learner, model, feed, watched, epochs, callbacks)
+                replicas.fit_replica(
+                    strategy, stepping, model, feed, watched, size, epochs, callbacks
+                )
             else:
                 model.fit(
                     feed.dataset(),
-                    validation_data=watched or None,
-                    validation_batch_size=128,
+                    validation_data=watched,
+                    validation_batch_size=size,
                     initial_epoch=epochs.start,
                     epochs=epochs.stop,
                     shuffle=False,
@@ -86,17 +77,18 @@ def fit(
                     callbacks=callbacks,
                 )
     if state.best:
-        model.set_weights(state.best)
+        state.restore_best()
+        replicas.copy_weights(stepping, model)
     if settings.optimizer == "muon":
         model.compiled = False  # A saved model must load without this package's optimiser.
     return state.history
 
 
-def _compile(model: keras.Model, feed: Feed, settings: Train, hardware: Hardware) -> None:
+def _compile(model: keras.Model, feed: Feed, settings: Optimisation, job: Job) -> None:
     targets = feed.arrays[1]
     loss = keras.tree.map_structure(lambda _: "categorical_crossentropy", targets)
     # On a CPU, XLA speeds up large dense layers by fusing the update, and slows convolutions.
-    xla = (_large_and_dense(model) or "auto") if hardware.xla == "auto" else hardware.xla
+    xla = (_large_and_dense(model) or "auto") if job.xla == "auto" else job.xla
     model.compile(
         _optimizer(settings, feed.steps),
         loss=None if isinstance(model, DBVAE) else loss,
@@ -108,11 +100,11 @@ def _compile(model: keras.Model, feed: Feed, settings: Train, hardware: Hardware
 
 
 def _large_and_dense(model: keras.Model) -> bool:
-    shapes = [weight.shape for weight in model.weights]
+    shapes = [weight.shape for weight in model.trainable_weights]
     return all(len(shape) < 4 for shape in shapes) and sum(map(np.prod, shapes)) > 2e6
 
 
-def _optimizer(settings: Train, steps_per_epoch: int) -> keras.Optimizer:
+def _optimizer(settings: Optimisation, steps_per_epoch: int) -> keras.Optimizer:
     rate: Any = settings.learning_rate
     if settings.schedule == "cosine":
         steps = settings.epochs * steps_per_epoch

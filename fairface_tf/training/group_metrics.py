@@ -11,6 +11,7 @@ from fairface_tf.debiasing.arrays import one_per_face
 from fairface_tf.errors import InputError
 from fairface_tf.fairness import FairnessReport
 from fairface_tf.fairness.inputs import check_same_index, group_columns
+from fairface_tf.runtime.batches import safe_batch_size
 
 
 class GroupMetrics(keras.callbacks.Callback):
@@ -45,7 +46,8 @@ class GroupMetrics(keras.callbacks.Callback):
         self.report: FairnessReport | None = None
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        scores = self.model.predict(self.images, batch_size=self.batch_size, verbose=0)
+        size = safe_batch_size(len(self.labels), self.batch_size)
+        scores = self.model.predict(self.images, batch_size=size, verbose=0)
         scores = scores["probabilities"] if isinstance(scores, dict) else scores
         scores = np.asarray(scores, float).reshape(len(scores), -1)
         if scores.shape[1] == 1:

@@ -1,6 +1,7 @@
 """Epoch plans that follow the model being fitted, for any `model.fit`."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import keras
@@ -8,10 +9,16 @@ import numpy as np
 
 from fairface_tf.data import samplers
 from fairface_tf.data.feed import Feed
-from fairface_tf.debiasing.arrays import latent_weights, one_per_face
-from fairface_tf.debiasing.histograms import histogram_weights
+from fairface_tf.debiasing.arrays import one_hot, one_per_face
+from fairface_tf.debiasing.clusters import clusters_of
+from fairface_tf.debiasing.evidence import Evidence
+from fairface_tf.debiasing.method import Method
+from fairface_tf.debiasing.methods import find_method
 from fairface_tf.errors import InputError
-from fairface_tf.training.features import predict
+from fairface_tf.models.features import predict
+
+Weigh = Callable[[keras.Model], np.ndarray]
+_RULES = {"within_class": "latent", "paper": "latent_paper"}
 
 
 def latents_of(encoder: keras.Model, images: Any, rows: np.ndarray) -> np.ndarray:
@@ -20,18 +27,36 @@ def latents_of(encoder: keras.Model, images: Any, rows: np.ndarray) -> np.ndarra
     return (output["mean"] if isinstance(output, dict) else output).reshape(len(rows), -1)
 
 
+def by_latents(method: Method, known: Evidence, images: Any, rows: np.ndarray) -> Weigh:
+    """Asks the method about `images[rows]`, as the encoder that it is then given sees them."""
+
+    def weigh(encoder: keras.Model) -> np.ndarray:
+        latents = latents_of(encoder, images, rows)
+        if not np.isfinite(latents).all():
+            raise InputError("The latents hold values that are not finite.")
+        needed = "clusters" in method.needs
+        clusters = clusters_of(latents, np.arange(len(rows))) if needed else None
+        return method.weights(replace(known, latents=latents, clusters=clusters)).draws
+
+    return weigh
+
+
 class Resampler(Feed):
-    """Before each epoch, asks `weigh(model)` for a weight for each of `rows`, and draws by them."""
+    """Before each epoch, asks `weigh(model)` for a weight for each of `rows`, and draws by them.
+
+    It logs `effective_sample_size` and, given `class_names`, each one's `share_<class>` of draws.
+    """
 
     def __init__(
         self,
         arrays: Sequence[Any],
         rows: np.ndarray,
-        weigh: Callable[[keras.Model], np.ndarray],
+        weigh: Weigh,
         batch_size: int,
+        class_names: Sequence[str] = (),
         **options: Any,
     ) -> None:
-        self.pool, self.weigh, self.weights = rows, weigh, np.ones(len(rows))
+        self.weigh, self.weights, self.class_names = weigh, np.ones(len(rows)), class_names
         super().__init__(
             arrays, lambda rng: rows[samplers.weighted(self.weights, rng)], batch_size, **options
         )
@@ -42,6 +67,9 @@ class Resampler(Feed):
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         logs["effective_sample_size"] = samplers.effective_size(self.weights)
+        drawn = one_per_face(self.arrays[1][self.rows.ravel()])
+        for number, name in enumerate(self.class_names):
+            logs[f"share_{name}"] = np.mean(drawn == number)
 
 
 class LatentResampler(Resampler):
@@ -53,7 +81,8 @@ class LatentResampler(Resampler):
     Each epoch logs `effective_sample_size` and, per class, `share_<class>` of the draws.
 
     Args:
-        labels: class numbers, or rows of class shares.
+        images: crops, (faces, height, width, channels).
+        labels: class numbers (faces,), or rows of class shares.
         rule: `within_class` favours faces in places where their own class is thin. `paper` is the
             published rule, which ignores classes and measured worse than no resampling.
         raise_rare_classes: let `within_class` draw a rare class up to twice as often.
@@ -79,32 +108,17 @@ class LatentResampler(Resampler):
         labels = np.asarray(labels)
         if len(images) != len(labels):
             raise InputError(f"There are {len(images)} images but {len(labels)} labels.")
-        if rule not in ("within_class", "paper"):
+        if rule not in _RULES:
             raise InputError(f"rule must be 'within_class' or 'paper'; got {rule!r}.")
-        self.encoder, self.rule, self.raise_rare_classes = encoder, rule, raise_rare_classes
-        self.classes = one_per_face(labels).astype(int)
-        self.class_names = class_names or [str(n) for n in range(self.classes.max() + 1)]
-        super().__init__(
-            (images, labels),
-            np.arange(len(labels)) if rows is None else rows,
-            self._by_density,
-            batch_size,
-            seed=seed,
-            augmentation=augmentation,
-        )
+        rows = np.arange(len(labels)) if rows is None else rows
+        known = Evidence.of(one_hot(labels[rows]), balance_classes=raise_rare_classes)
+        by_density = by_latents(find_method(_RULES[rule]), known, images, rows)
 
-    def _by_density(self, model: keras.Model) -> np.ndarray:
-        if self.encoder is None and not hasattr(model, "latent_dim"):
-            raise InputError("The model is not a DBVAE, so LatentResampler needs encoder=.")
-        encoder = model if self.encoder is None else self.encoder
-        latents = latents_of(encoder, self.arrays[0], self.pool)
-        if self.rule == "paper":
-            return histogram_weights(latents)
-        labels = self.classes[self.pool]
-        return latent_weights(labels, latents, raise_rare_classes=self.raise_rare_classes)
+        def weigh(model: keras.Model) -> np.ndarray:
+            if encoder is None and not hasattr(model, "latent_dim"):
+                raise InputError("The model is not a DBVAE, so LatentResampler needs encoder=.")
+            return by_density(model if encoder is None else encoder)
 
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        super().on_epoch_end(epoch, logs)
-        draws = np.bincount(self.classes[self.rows.ravel()], minlength=len(self.class_names))
-        for name, count in zip(self.class_names, draws, strict=True):
-            logs[f"share_{name}"] = count / draws.sum()
+        names = class_names or [str(n) for n in range(int(one_per_face(labels).max()) + 1)]
+        options = {"seed": seed, "augmentation": augmentation}
+        super().__init__((images, labels), rows, weigh, batch_size, names, **options)

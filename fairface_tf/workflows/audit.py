@@ -2,24 +2,27 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import contingency
 
-from fairface_tf.data.faces import Faces, require_usable
+from fairface_tf.data.faces import Faces
 from fairface_tf.faces.alignment import MISSES
 from fairface_tf.fairness.groupings import Grouper, by_column
 from fairface_tf.recipes import Recipe
-from fairface_tf.reports.page import Section, write_page
-from fairface_tf.storage.files import write_json
-from fairface_tf.storage.folders import locked, refuse_run
+from fairface_tf.reports.page import PAGE_FILES, Section, write_page
+from fairface_tf.storage.ledger import AUDIT
+from fairface_tf.storage.outputs import Output
 from fairface_tf.tabular.tables import write_table
 from fairface_tf.workflows.diversity_run import diversity_for, load_diversity
+from fairface_tf.workflows.preparing import open_usable_faces
 from fairface_tf.workflows.run_folder import REJECTED
-from fairface_tf.workflows.sources import open_faces
 
 FORMAT_VERSION = 1
+_RECORD, _LEAKS = "audit.json", "leaks.csv"
+_FILES = (_RECORD, _LEAKS, REJECTED, *PAGE_FILES)
 _CAPTIONS = {
     "counts": "Faces and detector misses",
     "labels_by_group": "Labels by group",
@@ -31,37 +34,33 @@ _CAPTIONS = {
 
 def audit(recipe: Recipe, out: Path) -> tuple[str, dict[str, pd.DataFrame]]:
     """Writes audit.json, report.html, rejected.csv and leaks.csv; gives the finding and tables."""
-    refuse_run(out)
-    faces = open_faces(recipe, to_train=False)
-    with locked(out):
-        write_table(out / REJECTED, faces.rejected)
-        require_usable(faces)
-        diversity = diversity_for(recipe, out)
-        estimates = (
-            load_diversity(diversity).estimated_groups(faces) if diversity else pd.DataFrame()
-        )
-        leaks, losses = find_leaks(faces), faces.losses
-        tables = _group_tables(faces, estimates) | {
-            "rejected": losses.loc[
-                losses["rejected"] > 0, ["column", "value", "listed", "rejected"]
-            ],
-            "leaks": leaks.groupby(["kind", "split", "repeats split"], as_index=False).size(),
-        }
-        copies = len(faces.usable) - len(np.unique(faces.store.copies[faces.usable]))
-        finding = _finding(faces, copies, leaks, tables["correlation"])
-        write_table(out / "leaks.csv", leaks)
-        totals = {"faces": len(faces.usable), "copies": copies, "finding": finding}
-        records = {
-            name: json.loads(table.to_json(orient="records")) for name, table in tables.items()
-        }
-        write_json(out / "audit.json", {"format_version": FORMAT_VERSION, **totals, **records})
-        captioned = {_CAPTIONS[name]: table for name, table in tables.items()}
+    output = Output(out, AUDIT)
+    output.check(_FILES)
+    faces = open_usable_faces(recipe, output)
+    diversity, estimates = diversity_for(recipe, out), pd.DataFrame()
+    if diversity:
+        estimates = load_diversity(diversity).estimated_groups(faces.store)
+    leaks, losses = find_leaks(faces), faces.losses
+    tables = _group_tables(faces, estimates) | {
+        "rejected": losses.loc[losses["rejected"] > 0, ["column", "value", "listed", "rejected"]],
+        "leaks": leaks.groupby(["kind", "split", "repeats split"], as_index=False).size(),
+    }
+    copies = len(faces.usable) - len(np.unique(faces.store.copies[faces.usable]))
+    finding = _finding(faces, copies, leaks, tables["correlation"])
+    record: dict[str, Any] = {"format_version": FORMAT_VERSION, "faces": len(faces.usable)}
+    record |= {"copies": copies, "finding": finding}
+    record |= {name: json.loads(table.to_json(orient="records")) for name, table in tables.items()}
+    captioned = {_CAPTIONS[name]: table for name, table in tables.items()}
+    with output.replacing(_FILES) as staging:
+        write_table(staging / REJECTED, faces.rejected)
+        write_table(staging / _LEAKS, leaks)
         write_page(
-            out,
+            staging,
             title="Data audit",
             finding=finding,
-            notes=[faces.credit] if faces.credit else [],
+            notes=[faces.credit, *faces.notes] if faces.credit else faces.notes,
             sections=[Section(k, tables={k: t}) for k, t in captioned.items() if not t.empty],
+            records={_RECORD: record},
         )
     return finding, captioned
 
@@ -85,7 +84,7 @@ def _group_tables(faces: Faces, estimates: pd.DataFrame) -> dict[str, pd.DataFra
     counts, crossed, correlation = [], [], []
     labels, splits = by_column("label", rows["label"]), by_column("split", rows["split"])
     # The grouper pools estimates about too few people, alone and crossed with the label.
-    people = faces.clusters[faces.usable]
+    people = faces.units[faces.usable]
     grouper = Grouper(groups, len(rows), list(estimates), people, labels=labels)
     groupings = {"label": labels, **({"split": splits} if rows["split"].any() else {})}
     for name, own in (groupings | grouper.singles).items():

@@ -10,7 +10,6 @@ import pandas as pd
 from fairface_tf.data.faces import Faces
 from fairface_tf.errors import InputError
 from fairface_tf.fairness import Comparison, Trial
-from fairface_tf.models.weights import weights_file
 from fairface_tf.recipes import Recipe, make_recipe, variants_of
 from fairface_tf.recipes.variants import companion_settings
 from fairface_tf.reports import paper_tables
@@ -18,13 +17,15 @@ from fairface_tf.reports.comparison_page import write_comparison
 from fairface_tf.reports.figures import face_gallery
 from fairface_tf.reports.page import Section
 from fairface_tf.runtime.progress import log
+from fairface_tf.tabular.tables import write_table
+from fairface_tf.workflows.claiming import check_folder, claim, report_losses
 from fairface_tf.workflows.diversity_run import (
     diversity_for,
     load_diversity,
     train_diversity_run,
 )
-from fairface_tf.workflows.run_folder import RunFolder, claim
-from fairface_tf.workflows.sources import anchored, make_splits, open_faces, report_losses
+from fairface_tf.workflows.run_folder import REJECTED, RESULTS, RunFolder
+from fairface_tf.workflows.sources import anchored, make_splits, open_faces
 from fairface_tf.workflows.trials import Task, data_key, run_tasks
 
 _GALLERY_FACES = 12
@@ -37,9 +38,9 @@ def compare(settings: Mapping[str, Any], out: Path) -> dict[Path, tuple[Comparis
         folder: (make_recipe(each), variants_of(each))
         for folder, each in {out: settings, **companions}.items()
     }
-    # Anchoring finds a missing source, which should not wait until the first comparison is over.
-    for recipe, variants in plans.values():
-        anchored(recipe)
+    # A missing source or a taken folder should not wait until the first comparison is over.
+    for folder, (recipe, variants) in plans.items():
+        check_folder(folder, anchored(recipe), "comparison")
         if any(each.hardware.strategy == "multi_worker" for each in [recipe, *variants.values()]):
             raise InputError(
                 "compare runs on one machine; hardware.strategy cannot be multi_worker."
@@ -52,13 +53,14 @@ def _compare(
 ) -> tuple[Comparison, list[str]]:
     recipe, variants = anchored(recipe), {name: anchored(each) for name, each in variants.items()}
     for each in variants.values():
-        weights_file(each.backbone)  # Missing weights show before the folder is made.
-    with claim(out, recipe, "comparison"):
+        each.backbone.resolved().weights_file()  # Missing weights show before the folder is made.
+    with claim(out, recipe, "comparison") as run:
+        run.output.check(RESULTS[run.kind])
         distinct = {data_key(each.data): each for each in variants.values()}
         opened = {key: open_faces(each) for key, each in distinct.items()}
         faces_of = {name: opened[data_key(each.data)] for name, each in variants.items()}
         faces = next(iter(faces_of.values()))
-        report_losses(faces, out)
+        report_losses(faces, run)
         make_splits(recipe, faces)  # A class that is too small shows before any training.
         diversity = diversity_for(recipe, out)
         tasks = []
@@ -86,7 +88,9 @@ def _compare(
             sections.append(_galleries(trials[: len(variants)], faces))
         notes = _notes(variants, faces, tasks[0])
         title = f"{recipe.task.title()} models compared"
-        write_comparison(comparison, out, title=title, notes=notes, sections=sections)
+        with run.saving() as new:
+            write_table(new.results / REJECTED, faces.rejected)
+            write_comparison(comparison, new.results, title=title, notes=notes, sections=sections)
         return comparison, notes
 
 
@@ -94,8 +98,8 @@ def _prepare_features(
     variants: dict[str, Recipe], faces_of: dict[str, Faces], diversity_run: RunFolder | None
 ) -> pd.DataFrame:
     """Fills the cache for all frozen variants in few passes, and gives the estimated groups."""
-    from fairface_tf.models.backbones import load_backbone
-    from fairface_tf.training.classifier import cached_features
+    from fairface_tf.training.learner import cache_features
+    from fairface_tf.workflows.arguments import attribute_training
 
     diversity = load_diversity(diversity_run) if diversity_run else None
     alike: dict[tuple, list[str]] = {}
@@ -103,16 +107,10 @@ def _prepare_features(
         if variant.backbone.frozen:
             alike.setdefault((variant.backbone, data_key(variant.data)), []).append(name)
     for names in alike.values():
-        first, faces = variants[names[0]], faces_of[names[0]]
-        backbone = load_backbone(first.backbone, faces.store.crops.shape[-1])
-        taps = [tap for name in names for tap in variants[name].head.taps or backbone.mid]
-        if any(variants[name].debias.needs_clusters for name in names):
-            taps.append(backbone.pooled[0])
-        together = first.model_copy(update={"head": first.head.model_copy(update={"taps": taps})})
-        cached_features(together, faces, backbone, diversity)
-    return (
-        diversity.estimated_groups(next(iter(faces_of.values()))) if diversity else pd.DataFrame()
-    )
+        faces = faces_of[names[0]]
+        cache_features([attribute_training(variants[n], faces) for n in names], faces, diversity)
+    store = next(iter(faces_of.values())).store
+    return diversity.estimated_groups(store) if diversity else pd.DataFrame()
 
 
 def _training_section(tasks: list[Task]) -> Section:
@@ -149,7 +147,9 @@ def _paper_sections(
         return [paper_tables.expression_section(comparison, sizes)]
     if recipe.compare.paper != "smile" or not diversity:
         return []
-    sections = [paper_tables.smile_section(comparison, groups.iloc[faces.usable])]
+    sections = [
+        paper_tables.smile_section(comparison, groups.iloc[faces.usable], faces.units[faces.usable])
+    ]
     if not recipe.diversity.run:
         masked = make_recipe(recipe.model_dump(), {"diversity.region": "eyes_and_nose"})
         runs = {

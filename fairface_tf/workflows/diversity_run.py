@@ -1,7 +1,7 @@
 """The diversity classifier as a run of its own: train, save, load and report."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,62 +10,81 @@ from fairface_tf.data import splits
 from fairface_tf.data.faces import Faces
 from fairface_tf.errors import InputError
 from fairface_tf.fairness import FairnessReport
-from fairface_tf.models.weights import weights_key
+from fairface_tf.models.backbones.key import weights_key
 from fairface_tf.recipes import Recipe
-from fairface_tf.recipes.schema import Tap
 from fairface_tf.runtime.devices import is_chief
 from fairface_tf.runtime.progress import log
 from fairface_tf.storage.cache import digest
-from fairface_tf.storage.files import atomic, write_json
-from fairface_tf.workflows.run_folder import FORMAT_VERSION, METRICS, MODEL, RunFolder, claim
-from fairface_tf.workflows.sources import anchored, data_record, open_diversity_faces, report_losses
+from fairface_tf.tabular.tables import write_table
+from fairface_tf.workflows.claiming import checkpointing, claim, report_losses
+from fairface_tf.workflows.records import FORMAT_VERSION, DiversityRecord, run_record
+from fairface_tf.workflows.run_folder import DIVERSITY, METRICS, MODEL, REJECTED, RESULTS, RunFolder
+from fairface_tf.workflows.sources import anchored, open_diversity_faces
 
 if TYPE_CHECKING:
-    from fairface_tf.training.diversity import DiversityClassifier, TrainedDiversity
+    from fairface_tf.models.diversity import FrozenDiversity
+    from fairface_tf.training.diversity import TrainedDiversity
 
 
 def train_diversity_run(recipe: Recipe, out: Path) -> RunFolder:
     """Trains and reports in one go, because its predictions are never written down."""
-    weights = weights_key(recipe.backbone)
+    weights = weights_key(recipe.backbone.resolved())
     recipe = anchored(recipe, with_data=False)
     with claim(out, recipe, "diversity") as run:
         faces = open_diversity_faces(recipe)
-        report_losses(faces, out)
+        report_losses(faces, run)
         key = digest(faces.key, weights)
         if run.is_trained(key):
             log.info("The diversity classifier in %s is already trained.", out)
-            return run
-        split = splits.holdout(faces, recipe.split.validation, recipe.split.test, recipe.seed)
-        log.info("Training the diversity classifier on %d faces.", len(split.train))
-        from fairface_tf.training.diversity import train_diversity
-        from fairface_tf.training.fitting import Job
-
-        trained = train_diversity(recipe, faces, split, Job("Diversity", run.checkpoints(key)))
-        classifier = trained.classifier
-        if not is_chief():
-            return run
-        with run.saving(key) as record:
-            with atomic(out / MODEL) as scratch:
-                classifier.as_model(faces.store.crops.shape[1:]).save(scratch)
-            record |= data_record(faces, split)
-            record["weights_key"] = digest(classifier.backbone.key, *classifier.heads.get_weights())
-            record["backbone_key"] = classifier.backbone.key
-            record["taps"] = [tap.model_dump() for tap in classifier.taps]
-            _write_reports(out, faces, split.test, trained, record)
+        else:
+            run.output.check(RESULTS[run.kind])
+            _train(run, key, faces)
         return run
+
+
+def _train(run: RunFolder, key: str, faces: Faces) -> None:
+    recipe, shares = run.recipe, run.recipe.split
+    split = splits.holdout(faces, shares.validation, shares.test, recipe.seed, shares.given)
+    log.info("Training the diversity classifier on %d faces.", len(split.train))
+    from fairface_tf.training.diversity import train_diversity
+    from fairface_tf.workflows.arguments import diversity_training, job_for
+
+    with checkpointing(run, key) as folder:
+        job = job_for(recipe, "Diversity", folder)
+        trained = train_diversity(diversity_training(recipe), faces, split, job)
+    if not is_chief():
+        return
+    classifier = trained.classifier
+    record = DiversityRecord(
+        **dict(run_record(key, faces, split)),
+        weights_key=digest(classifier.backbone.key, *classifier.heads.get_weights()),
+        backbone_key=classifier.backbone.key,
+    )
+    with run.saving() as new:
+        classifier.model(faces.store.crops.shape[1:]).save(new.results / MODEL)
+        write_table(new.results / REJECTED, faces.rejected)
+        _write_reports(new.results, faces, split.test, trained, record)
+        new.write_record(record)
 
 
 def diversity_for(recipe: Recipe, out: Path) -> RunFolder | None:
     """The run that the recipe names, or one trained now in `out/diversity`, or none."""
     if recipe.diversity.source and not recipe.diversity.run:
-        return train_diversity_run(recipe, out / "diversity")
-    return find_diversity(recipe, out)
+        return train_diversity_run(recipe, out / DIVERSITY)
+    run = find_diversity(recipe, out)
+    wanted = recipe.backbone.resolved().eye_distance
+    if run and run.record(DiversityRecord).crop.eye_distance != wanted:
+        raise InputError(
+            f"diversity.run: {run.path} was trained on faces framed for another backbone. "
+            "Train one for this backbone, with diversity.source."
+        )
+    return run
 
 
 def find_diversity(recipe: Recipe, out: Path) -> RunFolder | None:
     if not recipe.diversity.used:
         return None
-    run = RunFolder(Path(recipe.diversity.run or out / "diversity"))
+    run = RunFolder.open(Path(recipe.diversity.run or out / DIVERSITY))
     if run.kind == "diversity":
         return run
     if inner := find_diversity(run.recipe, run.path):
@@ -75,29 +94,26 @@ def find_diversity(recipe: Recipe, out: Path) -> RunFolder | None:
 
 def diversity_key(run: RunFolder | None) -> str:
     """Changes if the classifier is trained again on other data or with other settings."""
-    return run.training()["weights_key"] if run else ""
+    return run.record(DiversityRecord).weights_key if run else ""
 
 
-def load_diversity(run: RunFolder) -> "DiversityClassifier":
+def load_diversity(run: RunFolder) -> "FrozenDiversity":
+    from fairface_tf.models.diversity import FrozenDiversity
     from fairface_tf.models.saved import load_model
-    from fairface_tf.training.diversity import DiversityClassifier
 
-    record = run.training()
-    taps = [Tap(**tap) for tap in record["taps"]]
-    model = load_model(run.path / MODEL)
-    return DiversityClassifier.from_model(
-        model, record["backbone_key"], taps, run.recipe.backbone.mirror
-    )
+    key = run.record(DiversityRecord).backbone_key
+    return FrozenDiversity.from_model(load_model(run.path / MODEL), key, run.recipe.backbone.mirror)
 
 
 def _write_reports(
-    out: Path, faces: Faces, rows: np.ndarray, trained: "TrainedDiversity", record: dict[str, Any]
+    out: Path, faces: Faces, rows: np.ndarray, trained: "TrainedDiversity", record: DiversityRecord
 ) -> None:
     from sklearn.metrics import roc_auc_score
 
+    from fairface_tf.models.diversity import class_names
     from fairface_tf.reports.fairness_page import write_report
     from fairface_tf.reports.page import Section, write_page
-    from fairface_tf.training.diversity import class_names, head_labels
+    from fairface_tf.training.diversity import head_labels
 
     results, sections = {}, []
     for head, labels in head_labels(faces).items():
@@ -108,7 +124,7 @@ def _write_reports(
             scores=scores,
             classes=names,
             groups=faces.groups.iloc[rows],
-            identities=faces.rows["identity"].iloc[rows],
+            identities=faces.units[rows],
         )
         auc = {
             name: roc_auc_score(labels == n, scores[:, n]) if 0 < np.mean(labels == n) < 1 else None
@@ -133,7 +149,7 @@ def _write_reports(
         text = f"{report.finding()} The full report is {head}/report.html."
         sections.append(Section(f"{head.title()} head", text, tables))
     tables = {"Sampling": trained.cells, "Rejected rows and detector misses": faces.losses}
-    write_json(out / METRICS, {"format_version": FORMAT_VERSION, **results, "data": record["data"]})
+    metrics = {"format_version": FORMAT_VERSION, **results, "data": record.data.model_dump()}
     accuracy = {head: f"{result['overall']['accuracy']:.1%}" for head, result in results.items()}
     write_page(
         out,
@@ -142,4 +158,5 @@ def _write_reports(
         f"and the gender head for {accuracy['gender']}.",
         notes=[faces.credit] if faces.credit else [],
         sections=[*sections, Section("Data", tables=tables)],
+        records={METRICS: metrics},
     )

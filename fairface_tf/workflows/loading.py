@@ -44,7 +44,7 @@ def load_data(source: str | Path, *, seed: int = 0, **data: Any) -> LoadedSplits
             np.asarray(faces.store.crops[rows]),
             faces.labels[rows],
             groups.loc[rows].reset_index(drop=True),
-            faces.clusters[rows],
+            faces.units[rows],
         )
         for rows in (split.train, split.validation, split.test)
     ]

@@ -13,8 +13,9 @@ from fairface_tf.fairness import FairnessReport
 from fairface_tf.fairness.groupings import MISSING
 from fairface_tf.fairness.outcomes import MAX_CLASSES
 from fairface_tf.reports.fairness_page import write_report
-from fairface_tf.reports.page import Section
-from fairface_tf.storage.folders import locked, refuse_run
+from fairface_tf.reports.page import PAGE_FILES, Section
+from fairface_tf.storage.ledger import REPORT
+from fairface_tf.storage.outputs import Output
 from fairface_tf.tabular import labels as parser
 from fairface_tf.tabular.columns import to_numbers, unify_spelling
 from fairface_tf.tabular.tables import column_key, read_table
@@ -47,6 +48,7 @@ def evaluate_table(
     afr_weights: Sequence[float] = (1.0, 1.0),
 ) -> tuple[FairnessReport, list[str]]:
     """Write the report of a table to `out`. Returns it, with notes that its reader should see."""
+    Output(out, REPORT).check(["metrics.json", *PAGE_FILES])
     identity = columns.identity and column_key(columns.identity)
     people = [identity] if identity and identity != NOBODY else []
     needed = [] if columns.prediction or columns.scores else ["prediction"]
@@ -87,9 +89,7 @@ def evaluate_table(
         )
         sections.append(_rejected(groups, labelled))
     title = f"Fairness report: {path.name}"
-    refuse_run(out)
-    with locked(out):
-        write_report(report, out, title=title, notes=notes, sections=sections)
+    write_report(report, out, title=title, notes=notes, sections=sections)
     return report, notes
 
 

@@ -2,50 +2,40 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from fairface_tf.data.faces import Faces, require_usable
-from fairface_tf.data.readers import prepared
+from fairface_tf.data.readers import locate, prepared
 from fairface_tf.errors import InputError
 from fairface_tf.recipes import Recipe
-from fairface_tf.storage.files import array_writer, remove, write_json
-from fairface_tf.storage.folders import locked, refuse_run
-from fairface_tf.tabular.tables import column_key, write_table
+from fairface_tf.storage.ledger import STORE
+from fairface_tf.storage.outputs import Output, written_in
+from fairface_tf.tabular.tables import write_table
 from fairface_tf.workflows.run_folder import REJECTED
 from fairface_tf.workflows.sources import open_faces
 
-_BEGUN = ".preparing"
+_FILES = (prepared.MANIFEST, prepared.TABLE, prepared.CROPS, REJECTED)
 
 
 def prepare(recipe: Recipe, out: Path) -> Faces:
-    refuse_run(out)
-    ours = any((out / name).exists() for name in (prepared.MANIFEST, _BEGUN))
-    if not ours and any((out / name).exists() for name in (prepared.TABLE, prepared.CROPS)):
-        raise InputError(
-            f"{out} already holds a {prepared.TABLE} or {prepared.CROPS}. Choose another --out."
-        )
+    if Path(locate(recipe.data.source)).resolve() in (
+        out.resolve(),
+        out.resolve() / prepared.TABLE,
+    ):
+        raise InputError(f"{out} is the source, which a store would hide. Choose another --out.")
+    output = Output(out, STORE)
+    output.check(_FILES)
+    faces = open_usable_faces(recipe, output)
+    with output.replacing(_FILES) as staging:
+        write_table(staging / REJECTED, faces.rejected)
+        prepared.write(staging, faces)
+    return faces
+
+
+def open_usable_faces(recipe: Recipe, output: Output) -> Faces:
+    """If there is none, lists the reasons first, unless that would spoil an earlier result."""
     faces = open_faces(recipe, to_train=False)
-    with locked(out):
-        # The manifest goes first and returns last, so a half-written store is never read.
-        (out / _BEGUN).touch()
-        remove(out / prepared.MANIFEST)
-        write_table(out / REJECTED, faces.rejected)
-        require_usable(faces)
-        rows, crops = faces.usable, faces.store.crops
-        with array_writer(out / prepared.CROPS, (len(rows), *crops.shape[1:]), np.uint8) as append:
-            for row in rows:
-                append(crops[row])
-        table = faces.rows.drop(columns="reason").join(faces.groups).iloc[rows]
-        write_table(out / prepared.TABLE, table.assign(crop=np.arange(len(rows))))
-        manifest = {
-            "format_version": prepared.FORMAT_VERSION,
-            "classes": faces.classes,
-            "groups": list(faces.groups.columns),
-            "demographic": [column_key(name) for name in faces.demographic],
-            "from_photos": not faces.crop.aligned,
-            "framing": faces.framing,
-            "credit": faces.credit,
-        }
-        write_json(out / prepared.MANIFEST, manifest)
-        remove(out / _BEGUN)
+    earlier = {name for name, each in written_in(output.folder).items() if each.kind == output.kind}
+    if not len(faces.usable) and earlier <= {REJECTED}:
+        with output.replacing([REJECTED]) as staging:
+            write_table(staging / REJECTED, faces.rejected)
+    require_usable(faces)
     return faces

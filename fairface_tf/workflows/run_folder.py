@@ -1,54 +1,49 @@
-"""A run's folder: whose settings it holds, which steps are finished, and who may write to it."""
+"""A run's folder: its settings, which steps are finished, and how its results are replaced."""
 
-import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
-from importlib import metadata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-import yaml
+from pydantic import ValidationError
 
-from fairface_tf import __version__
 from fairface_tf.errors import InputError
 from fairface_tf.recipes import Recipe, load_recipe
-from fairface_tf.recipes.loading import dotted, parse_yaml
-from fairface_tf.runtime import devices
-from fairface_tf.storage.files import read_versioned, remove, write_json, write_text
-from fairface_tf.storage.folders import CONFIG, LOCK, locked
+from fairface_tf.recipes.loading import parse_yaml
+from fairface_tf.storage.files import read_versioned, write_json
+from fairface_tf.storage.ledger import RUN
+from fairface_tf.storage.outputs import Output, remove_file, settle
+from fairface_tf.workflows.records import FORMAT_VERSION, RunRecord
 
-FORMAT_VERSION = 1
-MODEL, PREDICTIONS = "model.keras", "predictions.csv"
-METRICS, REPORT, EXPORT = "metrics.json", "report.html", "export"
-REJECTED, DBVAE_MODEL = "rejected.csv", "dbvae.keras"
-_TRAINING, _CHECKPOINTS = "training.json", "checkpoints"
-_RESULTS = (
-    _TRAINING,
-    MODEL,
-    DBVAE_MODEL,
-    PREDICTIONS,
-    METRICS,
-    REPORT,
-    "figures",
-    "tables",
-    EXPORT,
-)
-# Sections that a folder's contents do not depend on. A comparison's trials are each named for their
-# own settings, so it can gain variants and seeds.
-_ALWAYS_FREE = ("compare", "report", "also", "hardware")
-_FREE = {
-    "classifier": _ALWAYS_FREE,
-    "comparison": _ALWAYS_FREE,
-    "diversity": (*_ALWAYS_FREE, "head", "vae", "train", "debias"),
+CONFIG, TRAINING, REJECTED = "config.yaml", "training.json", "rejected.csv"
+MODEL, DBVAE_MODEL, PREDICTIONS = "model.keras", "dbvae.keras", "predictions.csv"
+METRICS, REPORT, EXPORT, COMPARISON = "metrics.json", "report.html", "export", "comparison.json"
+CHECKPOINTS, TRIALS, DIVERSITY = "checkpoints", "trials", "diversity"
+PAGE = (REPORT, "figures", "tables")
+# By the kind of run: what its training replaces.
+RESULTS = {
+    "classifier": (TRAINING, MODEL, DBVAE_MODEL, PREDICTIONS, REJECTED, METRICS, *PAGE, EXPORT),
+    "diversity": (TRAINING, MODEL, REJECTED, METRICS, *PAGE, "race", "gender", EXPORT),
+    "comparison": (COMPARISON, REJECTED, *PAGE),
 }
-_BARE = (CONFIG, REJECTED, LOCK)
-_LIBRARIES = ("tensorflow", "keras", "numpy", "opencv-python-headless", "pillow")
+# Lies among the checkpoints of a training that cannot go on with its settings.
+DIVERGED = "diverged"
+_KEY = "[0-9a-f]" * 32
+
+Record = TypeVar("Record", bound=RunRecord)
 
 
+@dataclass(frozen=True)
 class RunFolder:
-    """`kind` is `classifier`, `diversity` or `comparison`."""
+    path: Path
+    kind: str  # a key of RESULTS
+    recipe: Recipe
+    results: Path  # `path`, or where new results wait until they are whole
 
-    def __init__(self, path: Path) -> None:
+    @classmethod
+    def open(cls, path: Path) -> "RunFolder":
+        settle(path)
         if not (path / CONFIG).is_file():
             raise InputError(f"{path} is not a run: it has no {CONFIG}.")
         config = parse_yaml((path / CONFIG).read_bytes(), str(path / CONFIG))
@@ -56,89 +51,50 @@ class RunFolder:
             raise InputError(f"{path} is not a run: its {CONFIG} is some other file.")
         if config["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} is from a later release. Upgrade fairface_tf to open it.")
-        self.path, self.kind, self.recipe = path, config["kind"], load_recipe(path / CONFIG)
+        return cls(path, config["kind"], load_recipe(path / CONFIG), path)
 
-    def training(self) -> dict[str, Any]:
+    @property
+    def output(self) -> Output:
+        return Output(self.results, RUN)
+
+    @property
+    def finished(self) -> bool:
+        return (self.results / (COMPARISON if self.kind == "comparison" else TRAINING)).is_file()
+
+    def record(self, kind: type[Record]) -> Record:
         """What the finished training recorded."""
-        if not (self.path / _TRAINING).is_file():
+        if not self.finished:
             raise InputError(
                 f"{self.path} has not finished training. Repeat its command to resume."
             )
-        return read_versioned(self.path / _TRAINING, FORMAT_VERSION)
+        try:
+            return kind.model_validate(read_versioned(self.results / TRAINING, FORMAT_VERSION))
+        except ValidationError as error:
+            raise InputError(f"{self.path / TRAINING} is damaged.") from error
+
+    def write_record(self, record: RunRecord) -> None:
+        write_json(self.results / TRAINING, record.model_dump(mode="json", exclude_none=True))
 
     def metrics(self) -> dict[str, Any]:
-        self.training()
-        return read_versioned(self.path / METRICS, FORMAT_VERSION)
+        self.record(RunRecord)
+        return read_versioned(self.results / METRICS, FORMAT_VERSION)
 
     def is_trained(self, key: str) -> bool:
         """Whether training finished on the images, labels and weights that `key` stands for."""
-        kept = all((self.path / name).is_file() for name in (_TRAINING, MODEL))
-        return kept and self.training()["key"] == key
-
-    def checkpoints(self, key: str) -> Path:
-        return self.path / _CHECKPOINTS / key
+        kept = self.finished and (self.results / MODEL).is_file()
+        return kept and self.record(RunRecord).key == key
 
     @contextmanager
-    def saving(self, key: str) -> Iterator[dict[str, Any]]:
-        """Yield the record to fill while the model is written. The run counts as trained after.
+    def saving(self) -> Iterator["RunFolder"]:
+        """Yields this run with no results. Those written to it replace all earlier ones at once."""
+        with self.output.replacing(RESULTS[self.kind]) as staging:
+            yield replace(self, results=staging)
+        self.drop_checkpoints()
 
-        Results from earlier data go only now, when their replacement is ready.
-        """
-        for name in _RESULTS:
-            remove(self.path / name)
-        record = {"format_version": FORMAT_VERSION, "key": key}
-        yield record
-        write_json(self.path / _TRAINING, record)
-        remove(self.path / _CHECKPOINTS)
+    def checkpoint_files(self) -> list[Path]:
+        patterns = (f"{_KEY}/**/*checkpoint.npz", f"{_KEY}/{DIVERGED}")
+        return [file for each in patterns for file in (self.path / CHECKPOINTS).glob(each)]
 
-
-@contextmanager
-def claim(path: Path, recipe: Recipe, kind: str) -> Iterator[RunFolder]:
-    """The locked folder for this recipe: new, or one that the same settings began.
-
-    Of several workers the chief holds it. The others only read, and leave when the chief does.
-    """
-    devices.connect(recipe.hardware.strategy)
-    with _begun(path, recipe, kind) if devices.is_chief() else nullcontext():
-        devices.meet()
-        yield RunFolder(path)
-        devices.meet()
-
-
-@contextmanager
-def _begun(path: Path, recipe: Recipe, kind: str) -> Iterator[None]:
-    settings = recipe.model_dump(mode="json")
-    with locked(path):
-        # A run that failed before it learned anything, say on a misspelt key, has nothing to lose.
-        begun = RunFolder(path) if (path / CONFIG).is_file() else None
-        if begun and any(each.is_file() and each.name not in _BARE for each in path.rglob("*")):
-            _require_same(begun, settings, kind)
-        elif taken := [name for name in _RESULTS if (path / name).exists()]:
-            raise InputError(
-                f"{path} already holds {taken[0]} and is not a run. Choose another --out."
-            )
-        if begun and kind == "classifier" and begun.recipe.report != recipe.report:
-            remove(path / METRICS)  # so that the run is evaluated again
-        if not begun or begun.recipe != recipe or begun.kind != kind:
-            header = {"format_version": FORMAT_VERSION, "kind": kind, "versions": _versions()}
-            text = yaml.safe_dump(header | settings, sort_keys=False, allow_unicode=True)
-            write_text(path / CONFIG, text)
-        yield
-
-
-def _require_same(run: RunFolder, settings: Mapping[str, Any], kind: str) -> None:
-    old = dict(dotted({"kind": run.kind, **run.recipe.model_dump(mode="json")}))
-    new = dict(dotted({"kind": kind, **settings}))
-    changed = [key for key in {**new, **old} if old.get(key) != new.get(key)]
-    changed = [key for key in changed if key.split(".")[0] not in _FREE[kind]]
-    if changed:
-        before, now = (json.dumps(each.get(changed[0])) for each in (old, new))
-        raise InputError(
-            f"{run.path} holds a run with other settings ({changed[0]}: {before}, now {now}). "
-            "Choose another --out."
-        )
-
-
-def _versions() -> dict[str, str]:
-    installed = {each.name.lower(): each.version for each in metadata.distributions()}
-    return {"fairface_tf": __version__} | {n: installed[n] for n in _LIBRARIES if n in installed}
+    def drop_checkpoints(self) -> None:
+        for file in self.checkpoint_files():
+            remove_file(self.path, file.relative_to(self.path))

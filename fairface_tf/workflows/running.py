@@ -1,29 +1,37 @@
 """Every step of a recipe."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from fairface_tf.recipes import Recipe
 from fairface_tf.runtime.devices import is_chief
 from fairface_tf.runtime.progress import log
-from fairface_tf.workflows.evaluation import evaluate_run, run_notes
+from fairface_tf.serving.manifest import MANIFEST
+from fairface_tf.workflows.claiming import check_folder
+from fairface_tf.workflows.evaluation import evaluate_run, has_report
 from fairface_tf.workflows.exporting import export_run
-from fairface_tf.workflows.run_folder import EXPORT, METRICS, REPORT
+from fairface_tf.workflows.run_folder import EXPORT, RunFolder
+from fairface_tf.workflows.sources import anchored
 from fairface_tf.workflows.training import train_run
 
 
-def run_recipe(recipe: Recipe, out: Path) -> tuple[dict[str, Any], list[str]] | None:
-    """The run's metrics and notes; None on a worker that is not the chief.
+def run_recipes(recipes: Mapping[Path, Recipe]) -> list[RunFolder]:
+    """Each recipe in its folder. A worker that is not the chief gets no runs back."""
+    for out, recipe in recipes.items():
+        check_folder(out, anchored(recipe), "classifier")
+    runs = []
+    for out, recipe in recipes.items():
+        run = train_run(recipe, out, _later_steps)
+        if is_chief():
+            _later_steps(run)
+            runs.append(run)
+    return runs
 
-    New training removes the later steps' files, so they follow.
-    """
-    run = train_run(recipe, out)
-    if not is_chief():
-        return None
-    if not ((out / REPORT).is_file() and (out / METRICS).is_file()):
+
+def _later_steps(run: RunFolder) -> None:
+    if not has_report(run):
         log.info("Evaluating.")
-        evaluate_run(out)
-    if not (out / EXPORT).is_dir():
+        evaluate_run(run)
+    if not (run.results / EXPORT / MANIFEST).is_file():
         log.info("Exporting.")
-        export_run(out)
-    return run.metrics(), run_notes(out)
+        export_run(run)

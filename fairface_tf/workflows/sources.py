@@ -1,6 +1,6 @@
 """From a recipe to its faces and splits."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +9,16 @@ import numpy as np
 from fairface_tf.data import splits
 from fairface_tf.data.faces import Faces, load_faces
 from fairface_tf.data.readers import locate, read_source
+from fairface_tf.data.readers.listing import Listing
 from fairface_tf.data.table import build_table
 from fairface_tf.errors import InputError
 from fairface_tf.faces.alignment import CropSettings
 from fairface_tf.fairness.groupings import make_groupings
 from fairface_tf.recipes import Recipe, make_recipe
-from fairface_tf.runtime.devices import is_chief
 from fairface_tf.runtime.progress import log
 from fairface_tf.tabular.labels import missing_names
 from fairface_tf.tabular.roles import is_race_or_gender
-from fairface_tf.tabular.tables import column_key, write_table
-from fairface_tf.workflows.run_folder import REJECTED
+from fairface_tf.tabular.tables import column_key
 
 
 def open_faces(recipe: Recipe, *, to_train: bool = True) -> Faces:
@@ -37,8 +36,8 @@ def open_faces(recipe: Recipe, *, to_train: bool = True) -> Faces:
         listing.demographic = [*listing.demographic, "label"]
     # Groups that are too many for a report, or unknown, are refused now, not after training.
     make_groupings(table.groups, len(table.rows))
-    recipe.debias.columns(list(table.groups))
-    crop = CropSettings(data.size, data.grey, data.aligned or listing.aligned)
+    recipe.debias.columns(list(table.groups), table.balanced_groups)
+    crop = _crop_settings(recipe, listing, data.aligned)
     if not to_train and listing.aligned and listing.pixels is not None:
         # No model is waiting for a size, so ready crops keep theirs unless one was asked for.
         side, _, channels = max(np.shape(each) for each in listing.pixels)
@@ -69,8 +68,16 @@ def open_diversity_faces(recipe: Recipe) -> Faces:
             raise InputError(f"The diversity classifier needs two or more values in '{column}'.")
     unlabelled = (table.groups[settings.gender] == "") & (table.rows["reason"] == "")
     table.rows.loc[unlabelled, "reason"] = "no label"
-    crop = CropSettings(recipe.data.size, recipe.data.grey, settings.aligned or listing.aligned)
+    crop = _crop_settings(recipe, listing, settings.aligned)
     return load_faces(listing, table, crop)
+
+
+def _crop_settings(recipe: Recipe, listing: Listing, aligned: bool) -> CropSettings:
+    """Photos are framed as the backbone wants them. A store's crops stay as they were framed."""
+    eye_distance = listing.eye_distance or recipe.backbone.resolved().eye_distance
+    return CropSettings(
+        recipe.data.size, recipe.data.grey, aligned or listing.aligned, eye_distance
+    )
 
 
 def make_splits(recipe: Recipe, faces: Faces) -> list[splits.Split]:
@@ -104,45 +111,6 @@ def anchored(recipe: Recipe, with_data: bool = True) -> Recipe:
     return make_recipe(recipe.model_dump(), changes)
 
 
-def data_record(faces: Faces, split: splits.Split) -> dict[str, Any]:
-    """What later steps need to know about the data."""
-    sizes = np.bincount(faces.labels[split.train], minlength=len(faces.classes))
-    return {
-        "classes": faces.classes,
-        "crop": asdict(faces.crop),
-        "framing": faces.framing,
-        "data": {
-            "key": faces.key,
-            "credit": faces.credit,
-            "groups": list(faces.groups.columns),
-            "notes": faces.notes,
-            "training_faces": dict(zip(faces.classes, sizes.tolist(), strict=True)),
-            "left_out": faces.rows["split"].iloc[split.left_out].value_counts().to_dict(),
-            "losses": faces.losses.to_dict("records"),
-        },
-    }
-
-
 def log_notes(faces: Faces) -> None:
     for note in faces.notes:
         log.info("%s", note)
-
-
-def report_losses(faces: Faces, out: Path) -> None:
-    """Says at once what was lost, and from which groups: lopsided losses are a bias too."""
-    if not is_chief():
-        return
-    write_table(out / REJECTED, faces.rejected)
-    log_notes(faces)
-    losses = faces.losses
-    for what in ("rejected", "no face found"):
-        # A diversity set's label is also its first group column.
-        lost = losses[losses[what] > 0].drop_duplicates(["value", "listed", what], keep="last")
-        parts = [
-            f"{row['column']} {row['value']}: {row[what]} of {row['listed']}"
-            for _, row in lost.iterrows()
-        ]
-        if parts:
-            log.info("%s - %s", what.capitalize(), "; ".join(parts))
-    if len(faces.rejected):
-        log.info("%s lists them; the first is %r (%s).", out / REJECTED, *faces.rejected.iloc[0])

@@ -1,5 +1,7 @@
 """Trains a recipe's smile or expression model into a run folder."""
 
+from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,90 +10,123 @@ import pandas as pd
 
 from fairface_tf.data.faces import Faces
 from fairface_tf.data.splits import Split
-from fairface_tf.models.weights import weights_key
+from fairface_tf.debiasing.methods import NONE
+from fairface_tf.models.backbones.key import weights_key
 from fairface_tf.recipes import Recipe
 from fairface_tf.runtime.devices import is_chief
 from fairface_tf.runtime.progress import log
 from fairface_tf.storage.cache import digest
-from fairface_tf.storage.files import atomic
 from fairface_tf.tabular.tables import write_table
+from fairface_tf.workflows.claiming import checkpointing, claim, report_losses
 from fairface_tf.workflows.diversity_run import diversity_for, diversity_key, load_diversity
-from fairface_tf.workflows.run_folder import MODEL, PREDICTIONS, RunFolder, claim
-from fairface_tf.workflows.sources import (
-    anchored,
-    data_record,
-    make_splits,
-    open_faces,
-    report_losses,
+from fairface_tf.workflows.records import (
+    FINAL,
+    ClassifierRecord,
+    FitRecord,
+    TrainingChoices,
+    run_record,
 )
+from fairface_tf.workflows.run_folder import MODEL, PREDICTIONS, REJECTED, RESULTS, RunFolder
+from fairface_tf.workflows.run_notes import balancing_note
+from fairface_tf.workflows.sources import anchored, make_splits, open_faces
 
 if TYPE_CHECKING:
-    from fairface_tf.training.classifier import Classifier
+    from fairface_tf.training.attribute import TrainedClassifier
+
+LaterSteps = Callable[[RunFolder], None]
 
 
-def train_run(recipe: Recipe, out: Path) -> RunFolder:
-    """Does nothing if `out` holds this recipe trained on these images, labels and weights."""
+def train_run(recipe: Recipe, out: Path, later_steps: LaterSteps | None = None) -> RunFolder:
+    """Does nothing if `out` holds this recipe trained on these images, labels and weights.
+
+    Where a new model replaces an old one, `later_steps` run on it first, so that the old report
+    and export stay until there are new ones.
+    """
     recipe = anchored(recipe)
-    weights = weights_key(recipe.backbone)
+    weights = weights_key(recipe.backbone.resolved())
     with claim(out, recipe, "classifier") as run:
         faces = open_faces(recipe)
-        report_losses(faces, out)
+        report_losses(faces, run)
         splits = make_splits(recipe, faces)
         diversity = diversity_for(recipe, out)
         key = digest(faces.key, weights, diversity_key(diversity))
         if run.is_trained(key):
             log.info("The %s model in %s is already trained.", recipe.task, out)
         else:
-            _train(run, key, faces, splits, diversity)
+            run.output.check(RESULTS[run.kind])
+            _train(run, key, faces, splits, diversity, later_steps if run.finished else None)
         return run
 
 
 def _train(
-    run: RunFolder, key: str, faces: Faces, splits: list[Split], diversity_run: RunFolder | None
+    run: RunFolder,
+    key: str,
+    faces: Faces,
+    splits: list[Split],
+    diversity_run: RunFolder | None,
+    later_steps: LaterSteps | None,
 ) -> None:
     from fairface_tf.training.attribute import train_classifier
-    from fairface_tf.training.fitting import Job
+    from fairface_tf.workflows.arguments import attribute_training, job_for
     from fairface_tf.workflows.latent_space import save_latent_space
 
-    recipe, job = run.recipe, Job(run.recipe.task.title(), run.checkpoints(key))
+    recipe, training = run.recipe, attribute_training(run.recipe, faces)
+    if training.method != NONE and len(faces.groups.columns):
+        log.info("%s", balancing_note(list(faces.groups), list(training.groups)))
     diversity = load_diversity(diversity_run) if diversity_run else None
     tables, fits = [], {}
-    for number, split in enumerate(splits, 1):
-        name = "final" if number == len(splits) else f"fold {number}"
-        log.info("Training the %s model (%s) on %d faces.", recipe.task, name, len(split.train))
-        classifier = train_classifier(recipe, faces, split, diversity, job.part(name))
-        fits[name] = {
-            "history": classifier.history,
-            "choices": classifier.choices,
-            "debiasing": classifier.debiasing,
-            "validation": _validation_scores(classifier, faces, split.validation),
-        }
-        if len(split.test) and is_chief():
-            table = _predictions(faces, split.test, classifier.probabilities(split.test))
-            tables.append(table.assign(fold=number) if recipe.split.folds else table)
-
+    with checkpointing(run, key) as folder:
+        job = job_for(recipe, recipe.task.title(), folder)
+        for number, split in enumerate(splits, 1):
+            name = FINAL if number == len(splits) else f"fold {number}"
+            log.info("Training the %s model (%s) on %d faces.", recipe.task, name, len(split.train))
+            trained = train_classifier(training, faces, split, diversity, job.part(name))
+            fits[name] = _fit_record(recipe, trained, faces, split.validation)
+            if len(split.test) and is_chief():
+                table = _predictions(faces, split.test, trained.learner.probabilities(split.test))
+                tables.append(table.assign(fold=number) if recipe.split.folds else table)
     if not is_chief():
         return
-    with run.saving(key) as record:
-        with atomic(run.path / MODEL) as scratch:
-            classifier.as_model().save(scratch)
-        if classifier.dbvae:
-            record["latent_space"] = save_latent_space(classifier.dbvae, faces, split, run.path)
-        write_table(run.path / PREDICTIONS, pd.concat(tables).sort_values("row"))
-        record |= data_record(faces, split)
-        record |= {"fits": fits, "diversity_key": diversity_key(diversity_run)}
+
+    predictions, learner = pd.concat(tables).sort_values("row"), trained.learner
+    record = ClassifierRecord(
+        **dict(run_record(key, faces, split)),
+        fits=fits,
+        diversity_key=diversity_key(diversity_run),
+        balanced_groups=None if training.method == NONE else list(training.groups),
+        units=faces.units[predictions["row"]].tolist(),
+    )
+    with run.saving() as new:
+        learner.model.save(new.results / MODEL)
+        if learner.dbvae:
+            record.latent_space = save_latent_space(learner.dbvae, faces, split, new.results)
+        write_table(new.results / PREDICTIONS, predictions)
+        write_table(new.results / REJECTED, faces.rejected)
+        new.write_record(record)
+        if later_steps:
+            later_steps(new)
 
 
-def _validation_scores(
-    classifier: "Classifier", faces: Faces, rows: np.ndarray
-) -> dict[str, float]:
-    if not len(rows):
-        return {}
-    labels = faces.labels[rows]
-    right = pd.Series(classifier.probabilities(rows).argmax(axis=1) == labels)
-    scores = {"accuracy": right.mean(), "balanced_accuracy": right.groupby(labels).mean().mean()}
-    log.info("On validation faces: accuracy %.3f, balanced accuracy %.3f.", *scores.values())
-    return scores
+def _fit_record(
+    recipe: Recipe, trained: "TrainedClassifier", faces: Faces, validation: np.ndarray
+) -> FitRecord:
+    choices = TrainingChoices(
+        **asdict(trained.learner.layer),
+        head_weights=trained.head_weights,
+        debias_method=trained.debiasing.method,
+        prior_correction=recipe.head.prior_correction or None,
+        rare_class_bonus=trained.rare_class_bonus,
+    )
+    scores = {}
+    if len(validation):
+        labels = faces.labels[validation]
+        right = pd.Series(trained.learner.probabilities(validation).argmax(axis=1) == labels)
+        balanced = right.groupby(labels).mean().mean()
+        scores = {"accuracy": right.mean(), "balanced_accuracy": balanced}
+        log.info("On validation faces: accuracy %.3f, balanced accuracy %.3f.", *scores.values())
+    return FitRecord(
+        history=trained.history, choices=choices, debiasing=trained.debiasing, validation=scores
+    )
 
 
 def _predictions(faces: Faces, rows: np.ndarray, probabilities: np.ndarray) -> pd.DataFrame:

@@ -1,37 +1,41 @@
 """Runs the trainings of a comparison, one per core, and keeps each one's test predictions."""
 
 import gc
-import multiprocessing
-import os
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from joblib import cpu_count
 
 from fairface_tf.data.faces import Faces
 from fairface_tf.data.splits import Split
+from fairface_tf.debiasing.methods import METHODS
+from fairface_tf.errors import DivergedError, InputError
 from fairface_tf.fairness import Trial
-from fairface_tf.models.weights import weights_key
-from fairface_tf.recipes import Recipe, schema
-from fairface_tf.runtime.process import follow_parent, set_up_process
+from fairface_tf.models.backbones import BACKBONES
+from fairface_tf.models.backbones.key import weights_key
+from fairface_tf.recipes import Recipe
+from fairface_tf.recipes.schema import DataSettings
+from fairface_tf.runtime.pool import in_processes
+from fairface_tf.runtime.process import set_up_process
 from fairface_tf.runtime.progress import track
 from fairface_tf.storage.cache import digest
 from fairface_tf.storage.files import atomic
 from fairface_tf.workflows.diversity_run import diversity_key, load_diversity
-from fairface_tf.workflows.run_folder import RunFolder
+from fairface_tf.workflows.run_folder import TRIALS, RunFolder
 from fairface_tf.workflows.sources import open_faces
 
 if TYPE_CHECKING:
-    from fairface_tf.training.diversity import DiversityClassifier
+    from fairface_tf.models.diversity import FrozenDiversity
 
+# What a worker holds at its peak, as measured while fine-tuning FaceNet.
+_WORKER_BYTES = 3_000_000_000
 # What a worker has opened already.
 _faces: dict[str, Faces] = {}
-_diversity: dict[Path, "DiversityClassifier"] = {}
+_diversity: dict[Path, "FrozenDiversity"] = {}
 
 
 @dataclass(frozen=True)
@@ -57,12 +61,14 @@ class Task:
         key = digest(
             recipe.model_dump(exclude={"compare", "report", "also"}),
             faces.key,
-            weights_key(recipe.backbone),
+            faces.classes,
+            faces.balanced_groups,
+            weights_key(recipe.backbone.resolved()),
             diversity_key(diversity),
             splits[0].train,
             splits[0].test,
         )
-        file = out / "trials" / f"{key}.npz"
+        file = out / TRIALS / f"{key}.npz"
         return cls(variant, recipe, splits, diversity.path if diversity else None, file)
 
     def trial(self, faces: Faces, groups: pd.DataFrame) -> Trial:
@@ -77,7 +83,7 @@ class Task:
             classes[self._result()["predictions"]],
             n_train=len(self.splits[0].train),
             groups={name: values.to_numpy()[rows] for name, values in groups.items()},
-            identities=faces.clusters[rows],
+            identities=faces.units[rows],
         )
 
     def facts(self) -> dict[str, Any]:
@@ -108,58 +114,53 @@ def run_tasks(tasks: Sequence[Task]) -> None:
         for task in track(waiting, "Training variants", len(waiting)):
             _train(task)
         return
-    others = set(multiprocessing.active_children())
-    context = multiprocessing.get_context("spawn")
-    workers = min(cpu_count(), len(waiting))
-    with ProcessPoolExecutor(workers, context, _start_worker, (os.getpid(),)) as pool:
-        try:
-            futures = [pool.submit(_train, task) for task in waiting]
-            for future in track(as_completed(futures), "Training variants", len(waiting)):
-                future.result()
-        except BaseException:
-            for worker in set(multiprocessing.active_children()) - others:
-                worker.kill()
-            raise
+    start = partial(_start_worker, dict(BACKBONES), dict(METHODS))
+    finished = in_processes(_train, waiting, _WORKER_BYTES, start)
+    for _ in track(finished, "Training variants", len(waiting)):
+        pass
 
 
-def _start_worker(parent: int) -> None:
-    follow_parent(parent)
+def _start_worker(backbones: dict[str, Any], methods: dict[str, Any]) -> None:
+    """The registries come along, since the caller may have added to them."""
+    BACKBONES.update(backbones)
+    METHODS.update(methods)
     set_up_process()
-    import cv2
     import tensorflow as tf
-    from threadpoolctl import threadpool_limits
 
     # One thread each also makes a result independent of how many cores there are.
-    threadpool_limits(1)
-    cv2.setNumThreads(1)
     tf.config.threading.set_intra_op_parallelism_threads(1)
     tf.config.threading.set_inter_op_parallelism_threads(1)
 
 
 def _train(task: Task) -> None:
     from fairface_tf.training.attribute import train_classifier
-    from fairface_tf.training.fitting import Job
+    from fairface_tf.workflows.arguments import attribute_training, job_for
 
     gc.collect()  # The last task's model is held by reference cycles.
     key = data_key(task.recipe.data)
     if key not in _faces:
         _faces[key] = open_faces(task.recipe)
     if task.diversity and task.diversity not in _diversity:
-        _diversity[task.diversity] = load_diversity(RunFolder(task.diversity))
+        _diversity[task.diversity] = load_diversity(RunFolder.open(task.diversity))
     diversity = _diversity[task.diversity] if task.diversity else None
+    training, job = attribute_training(task.recipe, _faces[key]), job_for(task.recipe, task.variant)
     predictions = []
     for split in task.splits:
-        classifier = train_classifier(task.recipe, _faces[key], split, diversity, Job(task.variant))
-        predictions.append(classifier.probabilities(split.test).argmax(axis=1))
+        try:
+            trained = train_classifier(training, _faces[key], split, diversity, job)
+        except DivergedError as error:
+            advice = f"Lower train.learning_rate in the variant '{task.variant}'."
+            raise InputError(f"{error} {advice}") from None
+        predictions.append(trained.learner.probabilities(split.test).argmax(axis=1))
     with atomic(task.file) as scratch:
         np.savez(
             scratch,
             predictions=np.concatenate(predictions),
-            head_weights=classifier.choices["head_weights"],
-            method=classifier.choices["debias_method"],
-            epochs=len(classifier.history["loss"]),
+            head_weights=trained.head_weights,
+            method=trained.debiasing.method,
+            epochs=len(trained.history["loss"]),
         )
 
 
-def data_key(data: schema.Data) -> str:
+def data_key(data: DataSettings) -> str:
     return data.model_dump_json()

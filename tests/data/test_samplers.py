@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from fairface_tf.data import samplers
 from fairface_tf.data.augment import augment
-from fairface_tf.debiasing.histograms import histogram_weights
+from fairface_tf.debiasing.methods.latent_paper import histogram_weights
 from fairface_tf.errors import InputError
 from tests.making import face
 

@@ -5,9 +5,11 @@ from sklearn.linear_model import LogisticRegression
 
 from fairface_tf import InputError, group_weights, latent_weights
 from fairface_tf.data.samplers import effective_size
-from fairface_tf.debiasing import hints, weights
-from fairface_tf.debiasing.choosing import choose
-from fairface_tf.debiasing.methods import Clues, refit, weights_for
+from fairface_tf.debiasing import correction
+from fairface_tf.debiasing.auto import choose
+from fairface_tf.debiasing.clusters import clusters_of
+from fairface_tf.debiasing.evidence import Evidence
+from fairface_tf.debiasing.methods import find_method
 from fairface_tf.debiasing.probe import components, fit_probe, logits_of
 
 
@@ -22,20 +24,20 @@ def world(seed, count=1500, defiant=0.04, noise=0.0):
     return features.astype("float32"), labels ^ (rng.random(count) < noise), group
 
 
-def clues_of(features, labels, group, known):
+def evidence_of(features, labels, group, known):
     none, rows = np.zeros((len(labels), 0), int), np.arange(len(labels))
     projected, projection = components([features], rows)
     soft = np.eye(2)[group] * 0.8 + 0.1
-    clues = Clues(
+    faces = Evidence(
         np.eye(2, dtype="float32")[labels],
         rows,
-        projected,
+        features=projected,
         given=group[:, None] if known == "given" else none,
         estimated=group[:, None] if known == "estimated" else none,
-        clusters=hints.clusterings(features[:, 1:4]),
+        clusters=clusters_of(features[:, 1:4], rows),
         soft_estimates=soft if known == "estimated" else None,
     )
-    return clues, projection
+    return faces, projection
 
 
 def worst_cell(coefficients, projection):
@@ -45,7 +47,7 @@ def worst_cell(coefficients, projection):
 
 
 def test_group_weights_match_a_case_worked_by_hand():
-    # With one more face of the even prior, group a's hints are 3.5 / 5 and 1.5 / 5.
+    # With one more face of the even prior, group a's prior is 3.5 / 5 and 1.5 / 5.
     found = group_weights(list("nnnyyyyn"), list("aaaabbbb"))
     expected = np.array([1 / 0.7] * 3 + [1 / 0.3] + [1 / 0.7] * 3 + [1 / 0.3])
     assert found == pytest.approx(expected / expected.mean())
@@ -85,34 +87,34 @@ def test_the_probe_agrees_with_scikit_learn():
     ],
 )
 def test_each_method_lifts_the_worst_cell(method, known):
-    clues, projection = clues_of(*world(1), known)
-    plain = worst_cell(fit_probe(clues.features, clues.targets), projection)
+    faces, projection = evidence_of(*world(1), known)
+    plain = worst_cell(fit_probe(faces.features, faces.targets), projection)
     if method == "last_layer":
-        fitted = refit(clues)
+        fitted = find_method(method).last_layer(faces)
     else:
-        fitted = fit_probe(clues.features, clues.targets, weights_for(method, clues))
+        fitted = fit_probe(faces.features, faces.targets, find_method(method).weights(faces).draws)
     assert plain < 0.35
     assert worst_cell(fitted, projection) > 0.65
 
 
 @pytest.mark.parametrize("known", ["given", "estimated", "nothing"])
 def test_auto_acts_on_a_skew_and_only_on_a_skew(known):
-    skewed = choose(clues_of(*world(2), known)[0])
-    assert skewed["method"] not in ("none", "balanced_batches")
-    assert known != "nothing" or skewed["method"] == "latent"
-    assert skewed["reason"].startswith(f"Chose {skewed['method']}.")
-    plain, *others = skewed["candidates"]
-    assert plain["accuracy"] >= max(each["accuracy"] for each in others) - 0.005
+    skewed = choose(evidence_of(*world(2), known)[0])
+    assert skewed.method not in ("none", "balanced_batches")
+    assert known != "nothing" or skewed.method == "latent"
+    assert skewed.reason.startswith(f"Chose {skewed.method}.")
+    plain, *others = skewed.candidates
+    assert plain.accuracy >= max(each.accuracy for each in others) - 0.005
     for seed in range(3):
-        assert choose(clues_of(*world(seed, defiant=0.5), known)[0])["method"] == "none"
+        assert choose(evidence_of(*world(seed, defiant=0.5), known)[0]).method == "none"
 
 
 def test_auto_keeps_none_when_the_group_is_the_label_or_there_is_one_person():
     features, labels, _ = world(3)
-    assert choose(clues_of(features, labels, labels, "given")[0])["method"] == "none"
-    clues, _ = clues_of(features[:20], labels[:20], labels[:20], "given")
-    clues.people[:] = 0
-    assert "too few" in choose(clues)["reason"]
+    assert choose(evidence_of(features, labels, labels, "given")[0]).method == "none"
+    faces, _ = evidence_of(features[:20], labels[:20], labels[:20], "given")
+    faces.units[:] = 0
+    assert "too few" in choose(faces).reason
 
 
 def test_latent_weights_ignore_the_scale_of_the_latents():
@@ -125,7 +127,7 @@ def test_latent_weights_ignore_the_scale_of_the_latents():
 def test_wrong_labels_cannot_take_over():
     features, labels, group = world(5, defiant=0, noise=0.02)
     found = latent_weights(labels, features[:, 1:3])
-    assert effective_size(found) / len(found) >= weights.LEAST_SHARE
+    assert effective_size(found) / len(found) >= correction.LEAST_SHARE
     # A face that is truly of a rare cell outweighs one that only carries its label.
     features, truth, group = world(6)
     labels = world(6, noise=0.02)[1]
@@ -134,7 +136,7 @@ def test_wrong_labels_cannot_take_over():
 
 
 def test_capping_stops_at_the_floor():
-    capped = weights.capped(np.array([1.0, 1, 1, 100]), 0.75)
+    capped = correction.capped(np.array([1.0, 1, 1, 100]), 0.75)
     assert capped == pytest.approx(np.array([1, 1, 1, 3]) / 1.5, rel=1e-3)  # 6^2 / 12 = 3 of 4
 
 

@@ -6,7 +6,7 @@ from PIL import Image
 from benchmarks.landmarks import eye_errors
 from fairface_tf.errors import InputError
 from fairface_tf.faces import geometry, images
-from fairface_tf.faces.alignment import LANDMARKS, Cropper, CropSettings
+from fairface_tf.faces.alignment import Cropper, CropSettings
 from fairface_tf.faces.eyes import refine_eyes
 from tests.making import faces_of
 
@@ -59,7 +59,7 @@ def test_alignment_takes_out_most_of_a_tilt(cropper, portraits):
         photo = np.asarray(portrait)
         face = cropper.detector.find(photo)[0]
         landmarks = refine_eyes(photo, cropper.detector.close_up(photo, face).landmarks)
-        matrix = geometry.similarity(landmarks, LANDMARKS)
+        matrix = geometry.similarity(landmarks, CropSettings().landmarks)
         return np.degrees(np.arctan2(matrix[1, 0], matrix[0, 0]))
 
     turns = [roll(portrait.rotate(20, Image.BICUBIC)) - roll(portrait) for portrait in portraits]

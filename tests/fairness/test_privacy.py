@@ -87,7 +87,7 @@ def test_an_audit_pools_by_people(as_identity):
         rows=pd.DataFrame({"label": LABELS.astype(str), "split": "", "found": ""}),
         groups=pd.DataFrame({} if as_identity else {"x": NAMES[PERSON]}, index=range(400)),
         usable=np.arange(400),
-        clusters=PERSON if as_identity else np.arange(400),
+        units=PERSON if as_identity else np.arange(400),
     )
     tables = audit._group_tables(faces, pd.DataFrame({"guess": GUESS}))
     for name in ("counts", "labels_by_group"):

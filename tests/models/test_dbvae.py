@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from fairface_tf import latent_weights
-from fairface_tf.debiasing.histograms import histogram_weights
+from fairface_tf.debiasing.methods.latent_paper import histogram_weights
 from fairface_tf.models.dbvae import DBVAE
 from fairface_tf.training.resampling import LatentResampler
 
@@ -67,7 +67,8 @@ def test_fit_save_and_load(shape, tmp_path):
 def test_new_weights_change_the_very_next_epochs_draws(monkeypatch):
     favourites = iter([3, 11, 7])
     monkeypatch.setattr(
-        "fairface_tf.training.resampling.histogram_weights", lambda _: np.eye(20)[next(favourites)]
+        "fairface_tf.debiasing.methods.latent_paper.histogram_weights",
+        lambda _: np.eye(20)[next(favourites)],
     )
     # The model's loss is the label of the face that it was really given.
     model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1, kernel_initializer="zeros")])

@@ -4,9 +4,10 @@ import tensorflow as tf
 
 from fairface_tf.errors import InputError
 from fairface_tf.faces import images
-from fairface_tf.models.backbones import load_backbone
-from fairface_tf.models.facenet import facenet
-from fairface_tf.recipes.schema import Backbone, Tap
+from fairface_tf.models.backbones import FeatureLayer
+from fairface_tf.models.backbones.facenet import FaceNet
+from fairface_tf.models.backbones.loaded import by_name, load_backbone
+from fairface_tf.models.inception_resnet import facenet
 
 OUTPUTS = {
     "block17_10_average8": "InceptionResnetV1/Repeat_1/block17_10/Relu:0",
@@ -30,9 +31,9 @@ def assert_matches_tensorflow(path, pixels, fine_tune=0):
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
         tf.import_graph_def(graph, name="")
         expected = session.run(OUTPUTS, {"input:0": (pixels - 127.5) / 128})
-    taps = [Tap(layer="block17_10", grid=8), Tap(layer="avgpool")]
-    backbone = load_backbone(Backbone(weights=str(path), fine_tune=fine_tune))
-    model = backbone.extractor(taps, (160, 160, 3))
+    layers = by_name([FeatureLayer("block17_10", grid=8), FeatureLayer("avgpool")])
+    backbone = load_backbone(FaceNet("facenet", weights=str(path)), frozen=not fine_tune)
+    model = backbone.extractor(layers, (160, 160, 3))
     for name, found in model.predict_on_batch(pixels).items():
         assert np.abs(found - expected[name]).max() <= 1e-4 * np.abs(expected[name]).max()
 
@@ -80,4 +81,4 @@ def test_a_wrong_file_never_leaves_random_weights(tmp_path, content):
 def test_missing_weights_say_what_to_do(tmp_path, monkeypatch):
     monkeypatch.setenv("FAIRFACE_TF_DATA", str(tmp_path))
     with pytest.raises(InputError, match=r"davidsandberg/facenet.*backbone\.name=compact"):
-        load_backbone(Backbone())
+        load_backbone(FaceNet("facenet"))

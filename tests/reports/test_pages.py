@@ -17,7 +17,7 @@ AWKWARD = ["<script>", "=1+1", r"$\frac$", "[/red]\x1b[2J", "_東アジア", "lo
 
 
 def files(folder, kind):
-    return {path.stem for path in (folder / kind).iterdir()}
+    return {path.stem for path in (folder / kind).glob("*")}
 
 
 @pytest.fixture(scope="module")

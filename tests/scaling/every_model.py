@@ -5,10 +5,7 @@ import numpy as np
 
 from fairface_tf.models.precision import leaves
 from fairface_tf.recipes import make_recipe
-from fairface_tf.training.attribute import train_classifier
-from fairface_tf.training.diversity import train_diversity
-from fairface_tf.training.fitting import Job
-from fairface_tf.workflows.sources import make_splits, open_diversity_faces, open_faces
+from fairface_tf.workflows.sources import make_splits, open_faces
 from tests import making
 
 # Plain SGD, since Adam would hide a gradient that is scaled wrongly.
@@ -21,8 +18,7 @@ def train_all(table, backbone_file, small_epochs=2, **hardware):
     shared = {"train": SGD, "hardware": hardware}
     frozen = making.settings(table, backbone_file, twofold=True)
     frozen = make_recipe(frozen, shared | {"diversity.train": SGD, "diversity.dropout": 0})
-    people = open_diversity_faces(frozen)
-    diversity = train_diversity(frozen, people, make_splits(frozen, people)[0], Job())
+    diversity = making.trained_diversity(frozen)
     found = {"diversity": (diversity.history, _weights(diversity.classifier.heads))}
     # Two steps by default: batch norm on so few faces soon blows rounding errors up.
     shared["train"] = SGD | {"batch_size": 84, "epochs": small_epochs}
@@ -36,8 +32,8 @@ def train_all(table, backbone_file, small_epochs=2, **hardware):
         "dbvae": make_recipe(small, shared | {"vae.latent_dim": 2, "head.widths": [8]}),
     }.items():
         faces, twofold = open_faces(recipe), diversity.classifier if name == "twofold" else None
-        trained = train_classifier(recipe, faces, make_splits(recipe, faces)[0], twofold, Job())
-        found[name] = trained.history, _weights(trained.dbvae or trained.on_inputs(mirror=False))
+        trained = making.trained(recipe, faces, make_splits(recipe, faces)[0], twofold)
+        found[name] = trained.history, _weights(trained.learner.dbvae or trained.learner.model)
     return found
 
 

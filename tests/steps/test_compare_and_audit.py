@@ -92,5 +92,5 @@ def test_audit_finds_fer2013s_test_images_that_repeat_training_images(
         e["size"] for e in result["leaks"] if (e["split"], e["repeats split"]) == ("test", "train")
     ]
     assert result["faces"] == 31_412
-    # 255 are exact copies; the few others were saved again.
-    assert 255 <= repeats <= 270
+    # 255 are exact copies. The others were saved again, mirrored, shifted or lit differently.
+    assert 700 <= repeats <= 800

@@ -8,10 +8,7 @@ import pytest
 
 from fairface_tf.errors import InputError
 from fairface_tf.recipes import load_recipe, make_recipe
-from fairface_tf.training.attribute import train_classifier
-from fairface_tf.training.diversity import train_diversity
-from fairface_tf.training.fitting import Job
-from fairface_tf.workflows.sources import make_splits, open_diversity_faces, open_faces
+from fairface_tf.workflows.sources import make_splits, open_faces
 from tests import making
 
 
@@ -28,12 +25,11 @@ def settings(table, backbone_file):
 @pytest.fixture(scope="module")
 def worst_cell(settings):
     recipe = make_recipe(settings)
-    faces, people = open_faces(recipe), open_diversity_faces(recipe)
-    diversity = train_diversity(recipe, people, make_splits(recipe, people)[0], Job()).classifier
+    faces, diversity = open_faces(recipe), making.trained_diversity(recipe).classifier
     (split,) = make_splits(recipe, faces)
 
     def train(changes):
-        trained = train_classifier(make_recipe(settings, changes), faces, split, diversity, Job())
+        trained = making.trained(make_recipe(settings, changes), faces, split, diversity).learner
         labels, kinds = faces.labels[split.test], faces.groups["kind"].to_numpy()[split.test]
         right = trained.probabilities(split.test).argmax(axis=1) == labels
         return pd.Series(right).groupby([labels, kinds]).mean().min()

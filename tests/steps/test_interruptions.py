@@ -12,7 +12,7 @@ import keras
 import numpy as np
 import pytest
 
-from fairface_tf.storage.folders import locked
+from fairface_tf.storage.outputs import Output
 from tests import making
 
 
@@ -66,20 +66,20 @@ def test_a_run_broken_at_every_step_ends_with_the_weights_of_an_unbroken_one(
 
     status, printed = finish(run(largest_file=100_000))  # while storing crops
     assert (status, "File too large" in printed) == (2, True)
-    assert interrupt(run(), signal.SIGKILL, lambda: any(cache.glob("crops/.partial*")))[0] == -9
+    assert interrupt(run(), signal.SIGKILL, lambda: any(cache.glob("crops/*/*.ffkeys")))[0] == -9
     assert interrupt(run(), signal.SIGKILL, checkpoints)[0] == -9
     first = checkpoints()
     status, printed = interrupt(run(), signal.SIGINT, lambda: checkpoints() != first)
     assert (status, "resuming after epoch" in printed) == (130, True)
     assert finish(run(largest_file=90_000))[0] == 2  # while saving the model
     assert not (out / "model.keras").exists()
-    assert interrupt(run(), signal.SIGKILL, lambda: any(out.glob(".partial*export")))[0] == -9
+    assert interrupt(run(), signal.SIGKILL, lambda: any(out.glob(".*/partial*/*/export")))[0] == -9
     assert not (out / "export").exists()
     assert finish(start("export", out, largest_file=20_000))[0] == 2
     status, printed = finish(run())
     assert status == 0
     assert not re.search(r"WARNING|Warning|[IWE]0000 ", printed)
-    assert not [*out.rglob(".partial*"), *cache.rglob(".partial*"), *out.glob("checkpoints")]
+    assert not [*out.rglob("*partial*"), *cache.rglob(".partial*"), *out.glob("checkpoints")]
 
     assert step("train_smile", recipe, "--out", tmp_path / "unbroken")[0] == 0
     models = [
@@ -112,17 +112,17 @@ def test_a_killed_comparison_leaves_no_worker_and_resumes(table, backbone_file, 
     assert finished.items() < trials().items()
 
 
-def test_a_store_cut_short_is_not_read_and_is_prepared_again(table, tmp_path, step):
+def test_a_store_stays_whole_when_preparing_it_again_fails(table, tmp_path, step):
     command = ["prepare", table, "data.aligned=true", "data.size=24", "--out", tmp_path]
     assert step(*command)[0] == 0
+    before = making.contents(tmp_path)
     assert finish(start(*command, largest_file=100_000))[0] == 2
-    assert step("audit", tmp_path, "--out", tmp_path / "audit")[0] == 2
-    assert step(*command)[0] == 0
+    assert making.contents(tmp_path) == before
     assert np.array_equal(making.faces_of(tmp_path).store.crops, making.faces_of(table).store.crops)
 
 
 def test_a_second_process_is_kept_out_of_a_folder(recipe, tmp_path):
-    with locked(tmp_path):
+    with Output(tmp_path, "run").locked():
         status, printed = finish(start("run", recipe, "--out", tmp_path))
     assert (status, "Another process is working in" in printed) == (2, True)
     assert not (tmp_path / "config.yaml").exists()

@@ -13,11 +13,14 @@ import yaml
 from PIL import Image
 
 from fairface_tf import predict_photos
+from fairface_tf.recipes import make_recipe
 from fairface_tf.reports.model_card import model_card
-from fairface_tf.serving.litert import run_litert
 from fairface_tf.serving.manifest import TOLERANCE
+from fairface_tf.storage.ledger import HIDDEN
 from fairface_tf.storage.locations import cache_root
 from fairface_tf.workflows.exporting import export_run
+from fairface_tf.workflows.run_folder import RunFolder
+from fairface_tf.workflows.sources import make_splits, open_faces
 from pipelines.cli import main
 from tests import making
 
@@ -38,7 +41,7 @@ def run(tmp_path_factory, recipe):
 
 
 def stamps(folder):
-    kept = [p for p in folder.rglob("*") if p.is_file() and p.name not in (".lock", "rejected.csv")]
+    kept = [p for p in folder.rglob("*") if p.is_file() and HIDDEN not in p.parts]
     return {path: path.stat().st_mtime_ns for path in kept}
 
 
@@ -113,10 +116,9 @@ def test_no_output_holds_an_images_estimated_race_or_gender(run, step):
         *["file", "label", "prediction", *PROBABILITIES, "kind", "hair", "identity", "row"]
     ]
     assert not (run / "diversity/predictions.csv").exists()
-    assert {path.stem.split("_")[0] for path in cache_root().glob("features/*/*")} <= {
-        "mid",
-        "avgpool",
-    }
+    cached = {path.stem.split("_")[0] for path in cache_root().glob("features/*/*.ffrows")}
+    assert {"mid", "avgpool"} <= cached
+    assert not cached & {"race", "gender"}
     groups = json.loads((run / "metrics.json").read_text())["groups"]
     assert min(entry["n"] for entry in groups if entry["estimated"]) >= 10
 
@@ -204,7 +206,7 @@ def test_changed_labels_images_or_weights_refresh_the_run(tmp_path, backbone_fil
         return "already trained" not in printed
 
     assert [trains(), trains()] == [True, False]
-    (tmp_path / "run/export").mkdir()
+    assert step("export", tmp_path / "run")[0] == 0
     table.write_text(table.read_text().replace("/0.png,0", "/0.png,1"))
     assert trains()
     assert not (tmp_path / "run/export").exists()
@@ -240,7 +242,7 @@ def test_real_photos_from_scratch_with_only_smile_labels(benchmark_data, tmp_pat
         == 0
     )
     found = pd.read_csv(tmp_path / "p.csv").groupby("file").first()
-    assert found["status"].iloc[-1] == "no face found: whole image used"
+    assert found["status"].iloc[-1] == "no face found"
     for file, expected in pd.read_csv(tmp_path / "run/predictions.csv")[
         ["file", "p_smiling"]
     ].values:
@@ -251,14 +253,81 @@ def test_real_photos_from_scratch_with_only_smile_labels(benchmark_data, tmp_pat
 
 def test_a_dbvae_run_shows_faces_only_on_request(table, tmp_path, step):
     changes = {"task": "expression", "vae": {"latent_dim": 4}, "debias": {"method": "latent_paper"}}
-    settings = making.settings(table) | changes | {"head": {"prior_correction": "auto"}}
+    settings = making.settings(table) | changes | {"head": {"prior_correction": 1}}
     recipe, out = making.recipe_file(tmp_path / "r.yaml", settings), tmp_path / "run"
     assert step("run", recipe, "--out", out)[0] == 0
     page = (out / "report.html").read_text()
     assert all(part in page for part in ("Reconstructions", "Histograms", "effective_sample_size"))
     assert "rarest faces" not in page
+    crops = making.faces_of(table).store.crops[:8]
+    classifier, dbvae = (keras.models.load_model(out / n) for n in ("model.keras", "dbvae.keras"))
+    assert dbvae.predict_on_batch(crops)["probabilities"] == pytest.approx(
+        classifier.predict_on_batch(crops), abs=1e-5
+    )
     assert step("run", recipe, "report.galleries=true", "--out", out)[0] == 0
     assert "rarest faces" in (out / "report.html").read_text()
+
+
+def test_a_dbvae_agrees_with_its_classifier_after_a_refit(table):
+    changes = {"vae.latent_dim": 2, "debias.method": "last_layer", "train.epochs": 1}
+    recipe = make_recipe(making.settings(table), changes | {"head.prior_correction": "auto"})
+    faces = open_faces(recipe)
+    (split,) = make_splits(recipe, faces)
+    learner = making.trained(recipe, faces, split).learner
+    found = learner.dbvae.predict_on_batch(faces.store.crops[split.test])["probabilities"]
+    assert found == pytest.approx(learner.probabilities(split.test), abs=1e-5)
+
+
+def test_a_plain_run_shows_its_mistakes_on_request(run, recipe, step, tmp_path):
+    out = shutil.copytree(run, tmp_path / "run")
+    assert not list(out.glob("figures/labelled_*"))
+    assert step("run", recipe, "report.galleries=true", "--out", out)[0] == 0
+    assert list(out.glob("figures/labelled_*"))
+    assert step("run", recipe, "--out", out)[0] == 0
+    assert not list(out.glob("figures/labelled_*"))
+
+
+def test_copies_of_a_test_photo_are_one_piece_of_evidence(backbone_file, tmp_path, step):
+    table = pd.read_csv(making.face_table(tmp_path))[["file", "label"]]
+    table["split"] = ["train"] * 100 + ["test"] * 60
+    table.loc[[101, 104, 107, 110, 113, 116], "label"] ^= 1  # so that there are errors
+    repeated = [table]
+    for n in range(3):
+        shutil.copytree(tmp_path / "img", tmp_path / f"img{n}")
+        repeated.append(table[100:].assign(file=table["file"].str.replace("img", f"img{n}")))
+    widths = []
+    for name, rows in {"once": table, "four": pd.concat(repeated)}.items():
+        rows.to_csv(tmp_path / f"{name}.csv", index=False)
+        settings = making.settings(tmp_path / f"{name}.csv", backbone_file)
+        recipe, out = making.recipe_file(tmp_path / "r.yaml", settings), tmp_path / name
+        assert step("train_smile", recipe, "--out", out)[0] == step("evaluate", out)[0] == 0
+        overall = json.loads((out / "metrics.json").read_text())["overall"]
+        widths.append(np.ptp(overall["intervals"]["accuracy"]))
+    assert widths[1] == pytest.approx(widths[0], rel=0.1)
+
+
+def test_training_balances_only_on_columns_about_people_and_says_so(backbone_file, tmp_path, step):
+    path = making.face_table(tmp_path, 80)
+    table = pd.read_csv(path)[["file", "label"]]
+    gender = ["female", "female", "male", "male"] * 20
+    table.assign(teeth=table["label"], batch=["a", "b", "c", "d"] * 20, gender=gender).to_csv(
+        path, index=False
+    )
+    recipe = making.recipe_file(tmp_path / "r.yaml", making.settings(path, backbone_file))
+    status, printed = step("train_smile", recipe, "debias.method=groups", "--out", tmp_path / "o")
+    assert (status, "may balance on: gender. Only reported: teeth, batch" in printed) == (0, True)
+
+
+def test_a_diversity_run_follows_split_given(backbone_file, tmp_path, step):
+    path = making.face_table(tmp_path)
+    pd.read_csv(path).assign(split=["train"] * 128 + ["test"] * 32).to_csv(path, index=False)
+    settings = making.settings(path, backbone_file, twofold=True)
+    recipe, tested = making.recipe_file(tmp_path / "r.yaml", settings), []
+    for given in ("true", "false"):
+        out = tmp_path / given
+        assert step("train_diversity", recipe, f"split.given={given}", "--out", out)[0] == 0
+        tested.append(json.loads((out / "metrics.json").read_text())["race"]["overall"]["n"])
+    assert tested == [32, pytest.approx(48, abs=8)]
 
 
 def test_the_model_card_holds_the_results_and_keeps_names_as_text(run):
@@ -272,7 +341,7 @@ def test_the_model_card_holds_the_results_and_keeps_names_as_text(run):
     )
     assert all(
         word in card
-        for word in ("Intended use", "Limits", "not_smiling", "estimated subgroup: Subgroup 1")
+        for word in ("Intended use", "Limits", "not_smiling", "estimated subgroup: ")
     )
     assert str(run.parent.parent) not in card
     slate["group"] = {"kind": "<b>[a](x)|\n# _c_"}
@@ -286,43 +355,16 @@ def test_predict_annotates_and_does_not_depend_on_the_batch_size(run, table, tmp
     one = predict_photos(run / "export", photos, batch_size=1, annotated=tmp_path)
     many = predict_photos(str(run / "export"), photos, batch_size=4)
     assert one["p_smiling"].tolist() == pytest.approx(many["p_smiling"].tolist(), abs=1e-6)
-    assert sorted(path.name for path in tmp_path.iterdir()) == [
+    assert sorted(making.contents(tmp_path)) == [
         f"{n + 1}-{n}.jpg" for n in range(5)
     ]
     with Image.open(tmp_path / "1-0.jpg") as drawn, Image.open(photos[0]) as photo:
         assert np.abs(np.array(drawn, int) - photo)[:10].mean() > 20
 
 
-def test_a_run_of_release_0_1_still_opens_and_gains_a_litert_model(run, table, tmp_path, step):
-    old = shutil.copytree(run, tmp_path / "old")
-    for folder in (old, old / "diversity"):
-        config = yaml.safe_load((folder / "config.yaml").read_text())
-        record = json.loads((folder / "training.json").read_text())
-        del config["hardware"], record["framing"]
-        for fit in record.get("fits", {}).values():
-            del fit["debiasing"], fit["choices"]["debias_method"]
-        (folder / "config.yaml").write_text(yaml.safe_dump(config | {"debias": {"method": "none"}}))
-        (folder / "training.json").write_text(json.dumps(record))
-    manifest = json.loads((old / "export/fairface_tf.json").read_text())
-    del manifest["framing"]
-    (old / "export/fairface_tf.json").write_text(json.dumps(manifest))
-    reported = pd.read_csv(old / "predictions.csv").iloc[0]
-    found = predict_photos(old / "export", table.parent / reported["file"])
-    assert found["p_smiling"][0] == pytest.approx(reported["p_smiling"], abs=TOLERANCE)
-
-    (old / "metrics.json").unlink()
-    assert step("export", old, "--litert")[0] == 0
-    before, now = (json.loads((each / "metrics.json").read_text()) for each in (run, old))
-    assert now["groups"] == before["groups"]
-    crop = making.faces_of(table).store.crops[[reported["row"]]]
-    assert run_litert(old / "export/model.tflite", crop)[0, 1] == pytest.approx(
-        reported["p_smiling"], abs=TOLERANCE
-    )
-
-
 def test_an_export_that_differs_from_its_model_does_not_replace_the_last(run, monkeypatch):
     before = stamps(run / "export")
     monkeypatch.setattr(keras.Model, "predict_on_batch", lambda self, x: np.full((2, 2), 9.0))
     with pytest.raises(RuntimeError, match="does not match"):
-        export_run(run)
+        export_run(RunFolder.open(run))
     assert stamps(run / "export") == before

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from fairface_tf.errors import InputError
-from fairface_tf.tabular.columns import to_flags, to_numbers, unify_spelling
+from fairface_tf.tabular.columns import to_numbers, unify_spelling
+from fairface_tf.tabular.labels import read_flags
 from fairface_tf.tabular.tables import read_table, write_table
 
 CLEAN = "file,skin_tone,label\na.jpg,NA,1\nb.jpg,None,\n"
@@ -132,9 +133,9 @@ def test_the_commonest_spelling_wins_whatever_the_order():
 
 @pytest.mark.parametrize("pair", [("1", "0"), ("1.0", "-1"), ("TRUE", "false"), ("Yes", "no")])
 def test_flags(pair):
-    assert to_flags(column(*pair, "")).tolist() == [True, False, pd.NA]
+    assert read_flags(pair) == dict(zip(pair, [True, False], strict=True))
 
 
 @pytest.mark.parametrize("cells", [("-1", "0", "1"), ("yes", "maybe"), ("0", "2"), ("",)])
 def test_other_columns_are_not_flags(cells):
-    assert to_flags(column(*cells)) is None
+    assert read_flags(cells) is None

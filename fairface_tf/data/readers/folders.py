@@ -10,6 +10,7 @@ from fairface_tf.data.readers.layout import read_layout
 from fairface_tf.data.readers.listing import Listing, split_name
 from fairface_tf.errors import InputError
 from fairface_tf.faces.photo_files import visible
+from fairface_tf.storage.outputs import written_in
 from fairface_tf.tabular.formats import TABLE_SUFFIXES
 from fairface_tf.tabular.roles import names_photo
 from fairface_tf.tabular.tables import read_table
@@ -48,7 +49,9 @@ def _question_tables(folder: Path, parents: list[str], rows: pd.DataFrame) -> No
     """A table that lists the photos may hold their real labels, so is never passed over."""
     places = {place for parent in parents for place in (Path(parent), *Path(parent).parents)}
     for place in sorted(places, key=lambda place: (len(place.parts), place))[:_MOST_FOLDERS]:
-        files = (path for path in sorted((folder / place).glob("*.*")) if visible(path))
+        outputs = written_in(folder / place)
+        files = (path for path in sorted((folder / place).glob("*.*")) if path.name not in outputs)
+        files = (path for path in files if visible(path))
         tables = (path for path in files if path.suffix.lower() in (*_TEXT, *TABLE_SUFFIXES))
         for table in islice(tables, _MOST_TABLES):
             if table.is_file() and _lists_photos(table, rows) and not _adds_nothing(table, rows):

@@ -8,7 +8,9 @@ import numpy as np
 from fairface_tf.data.readers.listing import Listing
 from fairface_tf.data.readers.own_table import find_people
 from fairface_tf.errors import InputError
+from fairface_tf.faces.alignment import CropSettings
 from fairface_tf.storage.files import array_writer, read_versioned, write_json
+from fairface_tf.storage.outputs import settle
 from fairface_tf.tabular.columns import to_numbers
 from fairface_tf.tabular.roles import describes_people
 from fairface_tf.tabular.tables import column_key, read_table, write_table
@@ -21,7 +23,7 @@ FORMAT_VERSION = 1
 
 
 def write(folder: Path, faces: "Faces") -> None:
-    """Writes the three files of a store, the manifest last, so that half a store is never read.
+    """Writes the three files of a store into an empty folder.
 
     Besides the usable faces it keeps those without a majority, unlabelled, with their votes.
     """
@@ -44,6 +46,7 @@ def write(folder: Path, faces: "Faces") -> None:
         "votes": [] if faces.votes is None else list(faces.votes.columns),
         "demographic": [column_key(name) for name in faces.demographic],
         "from_photos": not faces.crop.aligned,
+        "eye_distance": faces.crop.eye_distance,
         "framing": faces.framing,
         "credit": faces.credit,
     }
@@ -51,6 +54,7 @@ def write(folder: Path, faces: "Faces") -> None:
 
 
 def read(folder: Path) -> Listing | None:
+    settle(folder)
     if not (folder / MANIFEST).is_file():
         return None
     manifest = read_versioned(folder / MANIFEST, FORMAT_VERSION)
@@ -73,6 +77,7 @@ def read(folder: Path) -> Listing | None:
         pixels=[crops[int(number)] for number in numbers],
         aligned=True,
         from_photos=manifest["from_photos"],
+        eye_distance=manifest.get("eye_distance", CropSettings.eye_distance),
         framing=manifest.get("framing"),
         votes={name: np.nan_to_num(to_numbers(rows[column])) for name, column in voted.items()},
         credit=manifest["credit"],

@@ -1,0 +1,51 @@
+"""The plain arguments of training. docs/recipes.md explains the keys of the same names."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from fairface_tf.debiasing.class_prior import RareClasses
+from fairface_tf.models.building import AttributeDesign
+
+
+@dataclass(frozen=True)
+class Optimisation:
+    epochs: int
+    learning_rate: float
+    batch_size: int = 64
+    optimizer: str = "adam"
+    weight_decay: float = 0.0
+    schedule: str = "cosine"
+    patience: int | None = None
+    augment: float = 0.0
+
+
+@dataclass(frozen=True)
+class Job:
+    """Where a fit runs, what progress bars call it, and where it may keep checkpoints."""
+
+    name: str = "Training"
+    folder: Path | None = None
+    strategy: str = "one_device"
+    precision: str = "auto"
+    xla: bool | Literal["auto"] = "auto"
+
+    def part(self, name: str) -> "Job":
+        return replace(
+            self, name=f"{self.name} ({name})", folder=self.folder and self.folder / name
+        )
+
+
+@dataclass(frozen=True)
+class AttributeTraining:
+    """Everything that decides an attribute model, apart from its faces."""
+
+    design: AttributeDesign
+    optimisation: Optimisation
+    method: str = "none"  # of debiasing, or "auto"
+    groups: Sequence[str] = ()  # the columns that it may balance on
+    soft_estimates: bool = True
+    rare_classes: RareClasses = field(default_factory=RareClasses)
+    vae: Mapping[str, Any] | None = None  # DBVAE's keywords, to make the model one
+    seed: int = 0

@@ -1,0 +1,59 @@
+"""Turns a recipe into the plain arguments that models and training take. It imports Keras."""
+
+from pathlib import Path
+
+from fairface_tf.data.faces import Faces
+from fairface_tf.debiasing.class_prior import RareClasses
+from fairface_tf.models.building import AttributeDesign, DiversityDesign
+from fairface_tf.recipes import Recipe
+from fairface_tf.training.diversity import DiversityTraining
+from fairface_tf.training.options import AttributeTraining, Job, Optimisation
+
+
+def attribute_training(recipe: Recipe, faces: Faces) -> AttributeTraining:
+    backbone, head, debias = recipe.backbone, recipe.head, recipe.debias
+    design = AttributeDesign(
+        backbone.resolved(),
+        fine_tune=backbone.fine_tune,
+        # A DB-VAE sees each face one way round, and its classifier must give the same answers.
+        mirror=backbone.mirror and not recipe.vae,
+        feature_layers=head.taps or (),
+        transferred=recipe.transferred,
+        widths=head.widths,
+        conv=head.conv,
+        dropout=head.dropout,
+        for_sgd=recipe.train.optimizer == "sgd",
+        name=recipe.task,
+    )
+    return AttributeTraining(
+        design,
+        Optimisation(**recipe.train.model_dump()),
+        method=debias.method,
+        groups=debias.columns(list(faces.groups), faces.balanced_groups),
+        soft_estimates=debias.estimates == "soft",
+        rare_classes=RareClasses(
+            debias.rare_class_draws, head.prior_correction, head.accuracy_to_spend
+        ),
+        vae=recipe.vae.model_dump() if recipe.vae else None,
+        seed=recipe.seed,
+    )
+
+
+def diversity_training(recipe: Recipe) -> DiversityTraining:
+    settings = recipe.diversity
+    design = DiversityDesign(
+        recipe.backbone.resolved(),
+        mirror=recipe.backbone.mirror,
+        feature_layers=settings.taps or (),
+        shared_width=settings.shared_width,
+        head_width=settings.head_width,
+        dropout=settings.dropout,
+    )
+    optimisation = Optimisation(**settings.train.model_dump())
+    return DiversityTraining(
+        design, optimisation, settings.cell_target, settings.region, recipe.seed
+    )
+
+
+def job_for(recipe: Recipe, name: str = "Training", checkpoints: Path | None = None) -> Job:
+    return Job(name, checkpoints, **recipe.hardware.model_dump())

@@ -1,0 +1,48 @@
+"""What a reader must know to take a run's figures rightly."""
+
+from fairface_tf.workflows.records import ClassifierRecord, RunRecord
+from fairface_tf.workflows.run_folder import RunFolder
+
+
+def run_notes(run: RunFolder) -> list[str]:
+    data = run.record(RunRecord).data
+    notes = [data.credit] if data.credit else []
+    notes += data.notes
+    if run.kind == "classifier":
+        notes += _training_notes(run, run.record(ClassifierRecord))
+    for part, count in data.left_out.items():
+        notes.append(
+            f"{count} {part} faces repeat an image or person from another split and are left out."
+        )
+    total = data.losses[0]
+    if total["rejected"]:
+        notes.append(
+            f"{total['rejected']} of {total['listed']} rows were unusable; see rejected.csv."
+        )
+    if total["no face found"]:
+        notes.append(
+            f"In {total['no face found']} photos no face was found, so the box or photo was used."
+        )
+    return notes
+
+
+def balancing_note(groups: list[str], balanced: list[str]) -> str:
+    """Which of the group columns debiasing may use."""
+    note = f"Debiasing may balance on: {', '.join(balanced) or 'no group column'}."
+    if others := [name for name in groups if name not in balanced]:
+        note += f" Only reported: {', '.join(others)}; debias.groups chooses."
+    return note
+
+
+def _training_notes(run: RunFolder, record: ClassifierRecord) -> list[str]:
+    notes, choice = [], record.final.debiasing
+    if record.data.groups and record.balanced_groups is not None:
+        notes.append(balancing_note(record.data.groups, record.balanced_groups))
+    if choice and choice.reason:
+        notes.append(f"debias.method=auto: {choice.reason}")
+    if folds := run.recipe.split.folds:
+        notes.append(
+            f"Each face was scored by the one of {folds} models that did not train on it. "
+            "The saved model was trained the same way on all folds."
+        )
+    return notes
