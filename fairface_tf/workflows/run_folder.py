@@ -73,7 +73,7 @@ class RunFolder:
             raise InputError(f"{self.path / TRAINING} is damaged.") from error
 
     def write_record(self, record: RunRecord) -> None:
-        write_json(self.results / TRAINING, record.model_dump(mode="json", exclude_none=True))
+        write_json(self.results / TRAINING, record.model_dump(mode="json"))
 
     def metrics(self) -> dict[str, Any]:
         self.record(RunRecord)
