@@ -3,6 +3,8 @@ import os
 import hypothesis
 import pytest
 
+from fairface_tf.errors import InputError
+from fairface_tf.models.backbones import find_backbone
 from fairface_tf.runtime.process import set_up_process
 from fairface_tf.storage.locations import data_root
 from tests import making
@@ -33,6 +35,19 @@ def benchmark_data():
         return (data_root() / name).absolute()
 
     return part
+
+
+@pytest.fixture(scope="session")
+def published():
+    """Gives a backbone's published weights file, or skips the test. `.ci/run` downloads them."""
+
+    def weights(name):
+        try:
+            return find_backbone(name)(name).weights_file()
+        except InputError as error:
+            pytest.skip(str(error))
+
+    return weights
 
 
 @pytest.fixture(scope="session")

@@ -9,11 +9,13 @@ import numpy as np
 
 from fairface_tf.errors import InputError
 from fairface_tf.faces import geometry
+from fairface_tf.storage.hub import HubFile, fetch
 from fairface_tf.storage.locations import models_folder
 
 WEIGHTS = "face_detection_yunet_2023mar.onnx"
-_REPOSITORY = "opencv/face_detection_yunet"
-_REVISION = "3cc26e7f1014a5ee5d74a42acee58bafc9d0a310"
+_SOURCE = HubFile(
+    "opencv/face_detection_yunet", "3cc26e7f1014a5ee5d74a42acee58bafc9d0a310", WEIGHTS
+)
 
 # (canvas side, share of it that the photo fills, least confidence). YuNet misses a face that fills
 # the frame, hence the margin. Finer canvases offer more chances of a false face, so ask for more.
@@ -45,18 +47,8 @@ class CloseUp:
 
 def detector_weights() -> Path:
     """The copy in the models folder, or else the publisher's, downloaded once."""
-    local = models_folder() / WEIGHTS
-    if local.is_file():
-        return local
-    import huggingface_hub
-
-    try:
-        return Path(huggingface_hub.hf_hub_download(_REPOSITORY, WEIGHTS, revision=_REVISION))
-    except Exception as error:  # The client's errors share no narrower base.
-        raise InputError(
-            f"The face detector is not at {local} and could not be downloaded. Get it from "
-            f"https://huggingface.co/{_REPOSITORY}, or set data.aligned=true for ready crops."
-        ) from error
+    otherwise = ", or set data.aligned=true for ready crops"
+    return fetch(_SOURCE, models_folder() / WEIGHTS, "the face detector", otherwise)
 
 
 def overlap(box: np.ndarray, other: np.ndarray) -> float:

@@ -108,6 +108,7 @@ def test_a_missing_detector_says_where_to_get_it(tmp_path, monkeypatch):
         raise OSError
 
     monkeypatch.setenv("FAIRFACE_TF_DATA", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
     with pytest.raises(InputError, match=r"opencv/face_detection_yunet.*data\.aligned=true"):
         Cropper(CropSettings())

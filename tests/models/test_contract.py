@@ -11,6 +11,7 @@ import tensorflow as tf
 
 import fairface_tf as ff
 from fairface_tf.models.backbones import BACKBONES
+from fairface_tf.models.backbones.published import Published
 from fairface_tf.models.classifier import CROPS
 from fairface_tf.models.precision import leaves
 from fairface_tf.recipes import make_recipe
@@ -37,12 +38,14 @@ for build in contract.MODELS if file else []:
 
 
 @pytest.fixture
-def name_of(backbone_file, benchmark_data, tmp_path):
+def name_of(backbone_file, benchmark_data, published, tmp_path):
     """A backbone of each registered kind. One that needs nothing is its own name."""
 
     def name(pattern):
         if pattern == "facenet":
             benchmark_data("models")
+        if issubclass(BACKBONES[pattern], Published):
+            published(pattern)
         if pattern == "hub:PRESET":
             hub = pytest.importorskip("keras_hub", reason="the hub extra is not installed")
             network = hub.models.ResNetBackbone([8], [3], [8, 8], [1, 1], [1, 2], "basic_block")
@@ -85,11 +88,16 @@ def test_a_model(build, backbone_file, tmp_path):
 
 # TensorFlow reads FaceNet's graph, and KerasHub imports it.
 WITH_TENSORFLOW = ["facenet", "hub:PRESET"]
+FROM_HUB = [name for name, kind in BACKBONES.items() if issubclass(kind, Published)]
 
 
 def test_models_and_backbones_on_jax_without_tensorflow(name_of, backbone_file, tmp_path):
-    names = [name_of(pattern) for pattern in BACKBONES if pattern not in WITH_TENSORFLOW]
+    names = [name_of(pattern) for pattern in BACKBONES if pattern not in WITH_TENSORFLOW + FROM_HUB]
     on_jax(tmp_path, backbone_file, names)
+
+
+def test_published_backbones_on_jax_without_tensorflow(name_of, tmp_path):
+    on_jax(tmp_path, "", [name_of(pattern) for pattern in FROM_HUB], size=32)
 
 
 @pytest.mark.parametrize("pattern", WITH_TENSORFLOW)

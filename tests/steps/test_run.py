@@ -340,8 +340,7 @@ def test_the_model_card_holds_the_results_and_keeps_names_as_text(run):
         in card
     )
     assert all(
-        word in card
-        for word in ("Intended use", "Limits", "not_smiling", "estimated subgroup: ")
+        word in card for word in ("Intended use", "Limits", "not_smiling", "estimated subgroup: ")
     )
     assert str(run.parent.parent) not in card
     slate["group"] = {"kind": "<b>[a](x)|\n# _c_"}
@@ -355,9 +354,7 @@ def test_predict_annotates_and_does_not_depend_on_the_batch_size(run, table, tmp
     one = predict_photos(run / "export", photos, batch_size=1, annotated=tmp_path)
     many = predict_photos(str(run / "export"), photos, batch_size=4)
     assert one["p_smiling"].tolist() == pytest.approx(many["p_smiling"].tolist(), abs=1e-6)
-    assert sorted(making.contents(tmp_path)) == [
-        f"{n + 1}-{n}.jpg" for n in range(5)
-    ]
+    assert sorted(making.contents(tmp_path)) == [f"{n + 1}-{n}.jpg" for n in range(5)]
     with Image.open(tmp_path / "1-0.jpg") as drawn, Image.open(photos[0]) as photo:
         assert np.abs(np.array(drawn, int) - photo)[:10].mean() > 20
 

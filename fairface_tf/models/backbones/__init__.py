@@ -8,6 +8,7 @@ from fairface_tf.models.backbones.compact import Compact
 from fairface_tf.models.backbones.facenet import FaceNet
 from fairface_tf.models.backbones.keras_file import KerasFile
 from fairface_tf.models.backbones.keras_hub import KerasHubPreset
+from fairface_tf.models.backbones.mobilenet import MobileNet
 from fairface_tf.models.backbones.paper_cnn import PaperCnn
 
 __all__ = ["BACKBONES", "Backbone", "FeatureLayer", "find_backbone"]
@@ -15,6 +16,7 @@ __all__ = ["BACKBONES", "Backbone", "FeatureLayer", "find_backbone"]
 # By `backbone.name`. A word in capitals stands for any text.
 BACKBONES: dict[str, type[Backbone]] = {
     "facenet": FaceNet,
+    "mobilenet": MobileNet,
     "compact": Compact,
     "paper_cnn": PaperCnn,
     "FILE.keras": KerasFile,

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from fairface_tf.errors import InputError
+from fairface_tf.storage.cache import digest
 
 if TYPE_CHECKING:
     import keras
@@ -49,6 +50,8 @@ class Backbone(ABC):
     width: int = 16
 
     pretrained: ClassVar[bool] = True
+    # In fine-tuning. Otherwise batch norm keeps the statistics that it came with.
+    trains_batch_norm: ClassVar[bool] = False
     input_size: ClassVar[int] = 160  # the side that the network sees, unless `size` is given
     # The crop that suits it: its side, and how far apart the eyes are as a share of that.
     crop_size: ClassVar[int] = 160
@@ -74,3 +77,7 @@ class Backbone(ABC):
         if self.weights:
             raise InputError(f"backbone.weights is set, but '{self.name}' takes no weights file.")
         return None
+
+    def file_key(self, file: Path) -> str:
+        """Names the contents of `weights_file`, and the input size."""
+        return digest(file.read_bytes(), self.size)

@@ -16,12 +16,15 @@ from fairface_tf.models.precision import leaves
 
 # Layers of a saved model, by which a later step finds its parts.
 EXTRACTOR, NETWORK = "features", "backbone"
+# How the names begin of the layers that are meant to give features.
+_OFFERED = ("block", "stage", "mi", "avgpool", "embedding")
 
 
 @dataclass
 class LoadedBackbone:
     network: keras.Model  # takes pixels from 0 to 255
     key: str  # names the weights as loaded, for caching what they compute
+    trains_batch_norm: bool = False
 
     def extractor(self, outputs: Mapping[str, FeatureLayer], shape: Sequence[int]) -> keras.Model:
         """From crops of `shape` to a dict of features with the keys of `outputs`.
@@ -40,20 +43,23 @@ class LoadedBackbone:
     def train_top(self, count: int | None, highest: FeatureLayer) -> None:
         """Let only the last `count` weighted layers up to `highest` train (None for all).
 
-        Batch norm stays frozen: small batches of new faces would wreck its statistics.
+        Batch norm is not counted. It trains above the lowest of those layers if the backbone says
+        so; in others, small batches of new faces would wreck its statistics.
         """
         used = keras.Model(self.network.inputs[0], self._output_of(highest))
         self.network.trainable = True
         weighted = [layer for layer in leaves(used) if layer.weights]
         tunable = [each for each in weighted if not isinstance(each, layers.BatchNormalization)]
         top = tunable if count is None else tunable[::-1][:count]
+        if self.trains_batch_norm and top:
+            top = weighted[min(map(weighted.index, top)) :]
         for layer in weighted:
             layer.trainable = layer in top
 
     def _output_of(self, wanted: FeatureLayer) -> KerasTensor:
         names = [layer.name for layer in self.network.layers]
         if wanted.layer not in names:
-            offered = [name for name in names if name.startswith(("block", "mi", "avgpool"))]
+            offered = [name for name in names if name.startswith(_OFFERED) and "." not in name]
             advice = suggestion(wanted.layer, offered or names)
             raise InputError(f"The backbone has no layer '{wanted.layer}'. {advice}")
         features = self.network.get_layer(wanted.layer).output
@@ -78,7 +84,7 @@ def load_backbone(backbone: Backbone, channels: int = 3, frozen: bool = False) -
     key = weights_key(backbone)
     network = backbone.build((side, side, channels), frozen)
     network.trainable = not backbone.pretrained
-    return LoadedBackbone(network, key)
+    return LoadedBackbone(network, key, backbone.trains_batch_norm)
 
 
 def shared_backbone(backbone: Backbone, channels: int) -> LoadedBackbone:

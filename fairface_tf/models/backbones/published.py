@@ -1,0 +1,46 @@
+"""Backbones whose weights are a publisher's safetensors file."""
+
+from pathlib import Path
+from typing import ClassVar
+
+from fairface_tf.errors import InputError
+from fairface_tf.models.backbones.base import Backbone
+from fairface_tf.models.backbones.key import checksum
+from fairface_tf.models.tensors import Tensors
+from fairface_tf.storage.cache import digest
+from fairface_tf.storage.hub import HubFile, fetch
+from fairface_tf.storage.locations import models_folder
+
+
+class Published(Backbone):
+    """`weights` may name any file of the same architecture, or the folder that holds it."""
+
+    source: ClassVar[HubFile]
+    sha256: ClassVar[str]  # of the source
+    telltale: ClassVar[str]  # a tensor by which most other models are refused before any work
+
+    def weights_file(self) -> Path:
+        return self._own_file(Path(self.weights).expanduser()) if self.weights else self._original()
+
+    def file_key(self, file: Path) -> str:
+        return digest(checksum(file), self.size or self.input_size)
+
+    def tensors(self) -> Tensors:
+        return Tensors(self.weights_file(), self.source.repository)
+
+    def _own_file(self, place: Path) -> Path:
+        file = place / self.source.name if place.is_dir() else place
+        if not file.is_file():
+            raise InputError(f"backbone.weights: there is no file {file}.")
+        Tensors(file, self.source.repository).shape(self.telltale)
+        return file
+
+    def _original(self) -> Path:
+        local = models_folder() / Path(self.source.repository).name / self.source.name
+        file = fetch(self.source, local, f"the weights of {self.name}")
+        if checksum(file) != self.sha256:
+            raise InputError(
+                f"{file.resolve()} is cut short, damaged or not {self.source.repository}. Delete "
+                "it to download it again, or give weights of your own as backbone.weights."
+            )
+        return file
