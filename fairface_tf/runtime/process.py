@@ -1,6 +1,7 @@
 """Settings that hold for a whole process. Only the steps and their workers make them."""
 
 import ctypes
+import gc
 import importlib.util
 import logging
 import os
@@ -28,6 +29,13 @@ def set_up_process() -> None:
     if platform.libc_ver()[0] == "glibc":
         for option, value in ((_TRIM_THRESHOLD, 2**30), (_MMAP_MAX, 0), (_ARENA_MAX, 1)):
             ctypes.CDLL(None).mallopt(option, value)
+
+
+def release_memory() -> None:
+    """Hands back what finished work held, which `set_up_process` has glibc keep."""
+    gc.collect()  # A Keras model is held by reference cycles.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 class _QuietImport:

@@ -1,6 +1,5 @@
 """Runs the trainings of a comparison, one per core, and keeps each one's test predictions."""
 
-import gc
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +19,7 @@ from fairface_tf.models.backbones.key import weights_key
 from fairface_tf.recipes import Recipe
 from fairface_tf.recipes.schema import DataSettings
 from fairface_tf.runtime.pool import in_processes
-from fairface_tf.runtime.process import set_up_process
+from fairface_tf.runtime.process import release_memory, set_up_process
 from fairface_tf.runtime.progress import track
 from fairface_tf.storage.cache import digest
 from fairface_tf.storage.files import atomic
@@ -133,10 +132,14 @@ def _start_worker(backbones: dict[str, Any], methods: dict[str, Any]) -> None:
 
 
 def _train(task: Task) -> None:
+    _train_and_keep(task)
+    release_memory()  # The pool replaces a worker that seems to grow, and a new one starts slowly.
+
+
+def _train_and_keep(task: Task) -> None:
     from fairface_tf.training.attribute import train_classifier
     from fairface_tf.workflows.arguments import attribute_training, job_for
 
-    gc.collect()  # The last task's model is held by reference cycles.
     key = data_key(task.recipe.data)
     if key not in _faces:
         _faces[key] = open_faces(task.recipe)
