@@ -18,7 +18,7 @@ from fairface_tf.recipes import make_recipe
 from fairface_tf.serving.export import export_model
 from fairface_tf.workflows.sources import make_splits, open_faces
 from tests import making
-from tests.models import contract
+from tests.models import checkpoints, contract
 from tests.models.contract import IMAGES, LABELS, LOSS
 
 # Keras 3.15, which the hub extra needs, warns of this.
@@ -31,7 +31,9 @@ from pathlib import Path
 from tests.models import contract
 folder, file, *names = sys.argv[1:]
 for name in names:
-    contract.check(*contract.on_backbone(name, size={size}), Path(folder, "m.keras"))
+    weights = Path(folder, name + ".safetensors")
+    keys = dict(size={size}, weights=str(weights) if weights.exists() else None)
+    contract.check(*contract.on_backbone(name, **keys), Path(folder, "m.keras"))
 for build in contract.MODELS if file else []:
     contract.check(*build(file), Path(folder, "m.keras"))
 """
@@ -58,7 +60,7 @@ def name_of(backbone_file, benchmark_data, published, tmp_path):
 
 
 def size_for(pattern):
-    return 80 if pattern == "facenet" else 24
+    return {"facenet": 80, "siglip": 32}.get(pattern, 24)
 
 
 def assert_exports(model, folder):
@@ -96,8 +98,10 @@ def test_models_and_backbones_on_jax_without_tensorflow(name_of, backbone_file, 
     on_jax(tmp_path, backbone_file, names)
 
 
-def test_published_backbones_on_jax_without_tensorflow(name_of, tmp_path):
-    on_jax(tmp_path, "", [name_of(pattern) for pattern in FROM_HUB], size=32)
+def test_published_backbones_on_jax_without_tensorflow(tmp_path):
+    for name in FROM_HUB:
+        checkpoints.write(name, tmp_path / f"{name}.safetensors")
+    on_jax(tmp_path, "", FROM_HUB, size=32)
 
 
 @pytest.mark.parametrize("pattern", WITH_TENSORFLOW)

@@ -10,6 +10,7 @@ from fairface_tf.models.backbones.keras_file import KerasFile
 from fairface_tf.models.backbones.keras_hub import KerasHubPreset
 from fairface_tf.models.backbones.mobilenet import MobileNet
 from fairface_tf.models.backbones.paper_cnn import PaperCnn
+from fairface_tf.models.backbones.siglip import Siglip
 
 __all__ = ["BACKBONES", "Backbone", "FeatureLayer", "find_backbone"]
 
@@ -17,6 +18,7 @@ __all__ = ["BACKBONES", "Backbone", "FeatureLayer", "find_backbone"]
 BACKBONES: dict[str, type[Backbone]] = {
     "facenet": FaceNet,
     "mobilenet": MobileNet,
+    "siglip": Siglip,
     "compact": Compact,
     "paper_cnn": PaperCnn,
     "FILE.keras": KerasFile,

@@ -22,8 +22,12 @@ class MobileNet(Published):
     input_size = crop_size = 112
     eye_distance = 0.24  # keeps hair, hats and chin
     trains_batch_norm = True
-    feature_layers = (FeatureLayer("stage5", grid=2), FeatureLayer("stage5", grid=3))
-    pooled_layers = (FeatureLayer("avgpool"), FeatureLayer("stage5", grid=3))
+    feature_layers = (FeatureLayer("stage5", grid=2), FeatureLayer("stage5", grid=7))
+    pooled_layers = (
+        FeatureLayer("avgpool"),
+        FeatureLayer("stage5", grid=3),
+        FeatureLayer("stage3", grid=3),
+    )
 
     def build(self, shape: Shape, frozen: bool) -> "keras.Model":
         from fairface_tf.models.mobilenet_v3 import mobilenet
