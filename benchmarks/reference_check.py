@@ -38,7 +38,7 @@ def references(backbone: Published, pixels: np.ndarray, python: str) -> dict[str
         inputs, outputs = Path(folder, "pixels.npy"), Path(folder, "outputs.npz")
         np.save(inputs, pixels)
         command = [python, "-P", script, backbone.name, backbone.weights_file(), inputs, outputs]
-        if subprocess.run(command, check=False).returncode:
+        if subprocess.run(list(map(str, command)), check=False).returncode:
             sys.exit('The reference failed. It needs: pip install ".[reference]"')
         return dict(np.load(outputs))
 

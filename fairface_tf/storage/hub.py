@@ -38,8 +38,9 @@ def fetch(file: HubFile, local: Path, what: str, otherwise: str = "") -> Path:
         log.info("Downloading %s (%.1f MB) from %s.", what, (size or 0) / 1e6, file.repository)
         return Path(hub.hf_hub_download(file.repository, file.name, revision=file.revision))
     except Exception as error:  # The client's errors share no narrower base.
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0].split(". ")[0]
+        sentence = (str(error).strip() or type(error).__name__).splitlines()[0].split(". ")[0]
+        cause = sentence.split(": ")[-1].rstrip(".")
         raise InputError(
-            f"Could not download {what} ({cause.rstrip('.')}). "
+            f"Could not download {what} ({cause}). "
             f"Try again, or save {file.url} as {local}{otherwise}."
         ) from error

@@ -29,7 +29,7 @@ class Invented:
 
 
 def write(name, file):
-    """A SigLIP has two narrow blocks."""
+    """A SigLIP has eight narrow blocks."""
     if name == "mobilenet":
         invented = Invented({})
         mobilenet(invented, 32, frozen=True)
@@ -37,7 +37,7 @@ def write(name, file):
         shapes = {
             "head.probe": (1, 1, 128),
             "embeddings.position_embedding.weight": (9, 128),
-            "encoder.layers.1.layer_norm1.weight": (128,),
+            **{f"encoder.layers.{n}.layer_norm1.weight": (128,) for n in range(8)},
         }
         invented = Invented({f"vision_model.{key}": shape for key, shape in shapes.items()})
         image_tower(invented, 2, 16)
