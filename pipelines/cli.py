@@ -13,6 +13,7 @@ STEPS = (
     "run",
     "prepare",
     "audit",
+    "train_attribute",
     "train_diversity",
     "train_smile",
     "train_expression",
@@ -69,7 +70,7 @@ def main_for(step: str) -> None:
 def add_settings(parser: argparse.ArgumentParser, first: str, out: str) -> None:
     """The arguments of `STEP RECIPE|SOURCE [key=value ...] --out FOLDER`."""
     helps = {
-        "recipe": "a YAML file, or a bundled recipe such as demo, smile or expression",
+        "recipe": "a YAML file, or a bundled recipe such as attribute, demo, smile or expression",
         "source": "a data set's folder, a folder of class folders, a CSV table or tfds:NAME",
     }
     parser.add_argument(first, metavar=first.upper(), help=helps[first])

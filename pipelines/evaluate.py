@@ -73,7 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from fairface_tf.fairness import Thresholds
     from fairface_tf.reports.console import print_line
-    from fairface_tf.reports.terminal import print_report
+    from fairface_tf.reports.terminal import print_labels, print_report
 
     thresholds = Thresholds(
         **{name: getattr(args, name) for name in THRESHOLDS}, strict=args.strict
@@ -91,12 +91,20 @@ def run(args: argparse.Namespace) -> int:
         if folder.kind == "diversity" and not (thresholds.limits() or args.out):
             print_diversity(args.source)
             return 0
-        report, notes = evaluate_run(folder, args.out, tuple(args.afr_weights)), run_notes(folder)
+        reports, notes = evaluate_run(folder, args.out, tuple(args.afr_weights)), run_notes(folder)
     else:
         out = args.out or args.source.with_name(f"{args.source.stem}_report")
         report, notes = _from_csv(args, out)
-    print_report(report)
-    misses = thresholds.misses(report)
+        reports = {"label": report}
+    if len(reports) > 1:
+        print_labels({name: report.to_dict() for name, report in reports.items()})
+    else:
+        print_report(*reports.values())
+    misses = [
+        f"{name}: {miss}" if len(reports) > 1 else miss
+        for name, report in reports.items()
+        for miss in thresholds.misses(report)
+    ]
     for line in [*notes, f"Report: {out / 'report.html'}"]:
         print_line(line)
     for miss in misses:

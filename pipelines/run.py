@@ -31,7 +31,8 @@ def run(args: argparse.Namespace) -> int:
             f"Report: {out / 'report.html'}",
         ]:
             print_line(line)
-        if (recipe.data, recipe.split, recipe.train) == (main.data, main.split, main.train):
+        same = (recipe.data, recipe.split, recipe.train) == (main.data, main.split, main.train)
+        if same and "labels" not in run.metrics():
             alike[recipe.debias.method] = run.metrics()
     if len(alike) > 1:
         print()

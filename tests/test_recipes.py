@@ -14,7 +14,7 @@ ROOT = Path(__file__).parent.parent
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("configs/*.yaml")))
 def test_bundled_recipes_and_their_variants_are_valid(name):
-    settings = load_settings(name)
+    settings = load_settings(name, ["data.source=photos"])
     assert Path("out") in with_companions(settings, Path("out"))
     assert len(variants_of(settings)) >= 2
 
@@ -25,6 +25,13 @@ def test_overrides_are_typed_and_names_stay_text():
     assert (recipe.seed, recipe.train.learning_rate) == (3, 0.001)
     assert (recipe.data.groups, recipe.data.label) == (["race", "gender"], "no")
     assert (recipe.data.source, recipe.transferred) == ("my #1 set", [])
+
+
+def test_another_backbone_brings_its_own_feature_layers():
+    assert load_recipe("expression").head.taps[0].layer == "block17_5"
+    assert load_recipe("expression", ["backbone.name=mobilenet"]).head.taps is None
+    chosen = load_recipe("expression", ["head.taps=[{layer: stage4}]", "backbone.name=mobilenet"])
+    assert chosen.head.taps[0].layer == "stage4"
 
 
 def test_training_defaults_follow_the_backbone():

@@ -135,7 +135,7 @@ def time_to_reach(goal: float) -> dict[str, float]:
         now, done = time.perf_counter(), feed.epoch * feed.steps + step + 1
         scores, shares = (
             predict(feed.model, feed.arrays[0], split.validation),
-            learned_shares(feed),
+            learned_shares(feed, faces.each_label[0]),
         )
         bonus = class_prior.choose_bonus(scores, labels, shares, recipe.head.accuracy_to_spend)
         found["balanced"] = inputs.balanced_accuracy(

@@ -11,11 +11,13 @@ def augment(
     return apply_changes(crops, draw_changes(len(crops), rng, strength))
 
 
-def draw_changes(count: int, rng: np.random.Generator, strength: np.ndarray | float) -> np.ndarray:
+def draw_changes(
+    count: int, rng: np.random.Generator, strength: np.ndarray | float, mirror: bool = True
+) -> np.ndarray:
     """A row per crop: zoom, turn, two shifts, contrast, brightness, and -1 to mirror or else 1."""
     amount = rng.uniform(-1, 1, (6, count)) * strength
-    mirror = np.where((rng.random(count) < 0.5) & (np.asarray(strength) > 0), -1, 1)
-    return np.vstack([amount, mirror]).T
+    mirrored = (rng.random(count) < 0.5) & (np.asarray(strength) > 0) & mirror
+    return np.vstack([amount, np.where(mirrored, -1, 1)]).T
 
 
 def apply_changes(crops: np.ndarray, changes: np.ndarray) -> np.ndarray:

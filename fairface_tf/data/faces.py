@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairface_tf.data.copies import linked
+from fairface_tf.data.label import Label
 from fairface_tf.data.readers.listing import Listing
 from fairface_tf.data.store import Image, Store, open_store
 from fairface_tf.data.table import MOST_STRAY_ROWS, Table
@@ -40,6 +41,9 @@ class Faces:
     votes: pd.DataFrame | None  # a count per class, if voters gave the label
     undecided: np.ndarray  # True where the votes gave no majority: never scored or validated on
     notes: list[str]  # what the user should know about how the source was read
+    label_name: str
+    # Every label, if there is more than one. `classes` and `labels` are then the first's.
+    several: list[Label]
 
     @cached_property
     def usable(self) -> np.ndarray:
@@ -49,6 +53,24 @@ class Faces:
     def labels(self) -> np.ndarray:
         """Positions in `classes`; -1 without a label."""
         return pd.Index(self.classes).get_indexer(self.rows["label"])
+
+    @cached_property
+    def each_label(self) -> list[Label]:
+        return self.several or [Label(self.label_name, self.classes, self.labels)]
+
+    def targets(self, label: Label) -> np.ndarray:
+        """What a model should say, (faces, classes): vote shares if asked for, else one-hot."""
+        return label.one_hot() if self.shares is None else self.shares
+
+    @cached_property
+    def strata(self) -> np.ndarray:
+        """What a split spreads evenly: a face's class or, of several, its rarest."""
+        strata, rarity, first = self.labels, np.full(len(self.rows), np.inf), 0
+        for label in self.several:
+            sizes = np.append(label.one_hot()[self.usable].sum(axis=0), np.inf)[label.codes]
+            strata = np.where(sizes < rarity, first + label.codes, strata)
+            rarity, first = np.minimum(rarity, sizes), first + len(label.classes)
+        return strata
 
     @cached_property
     def units(self) -> np.ndarray:
@@ -63,7 +85,9 @@ class Faces:
     @cached_property
     def key(self) -> str:
         """Changes with any image, label, group or split."""
-        return digest(self.store.key, self.rows.to_csv(), self.groups.to_csv(), self.shares)
+        labels = [part for each in self.several for part in (each.name, each.classes, each.codes)]
+        tables = self.rows.to_csv(), self.groups.to_csv()
+        return digest(self.store.key, *tables, self.shares, *labels)
 
 
 def load_faces(listing: Listing, table: Table, settings: CropSettings) -> Faces:
@@ -84,7 +108,7 @@ def load_faces(listing: Listing, table: Table, settings: CropSettings) -> Faces:
         listing.rows["found"].to_numpy() if listing.from_photos else store.found
     )
     classes, notes = table.classes, list(table.notes)
-    if table.shares is None and (stray := _stray_labels(listed)):
+    if table.shares is None and not table.several and (stray := _stray_labels(listed)):
         classes = [name for name in classes if name not in stray]
         classes = order_classes(classes) if positive_class(classes) else classes
         notes.append(f"No usable face has the label {', '.join(stray[:10])}, so it is no class.")
@@ -98,12 +122,14 @@ def load_faces(listing: Listing, table: Table, settings: CropSettings) -> Faces:
         listing.credit,
         list(listing.demographic),
         listed.loc[listed["reason"] != "", ["file", "reason"]],
-        _losses(listed, table.groups),
+        _losses(listed, table),
         listing.framing,
         table.balanced_groups,
         None if table.votes is None else table.votes.iloc[kept].reset_index(drop=True),
         table.undecided[kept],
         notes,
+        table.label_name,
+        [label.take(kept) for label in table.several],
     )
 
 
@@ -115,11 +141,13 @@ def _stray_labels(listed: pd.DataFrame) -> list[str]:
     return list(stray) if usable["any"].sum() >= 2 else []
 
 
-def _losses(listed: pd.DataFrame, groups: pd.DataFrame) -> pd.DataFrame:
+def _losses(listed: pd.DataFrame, table: Table) -> pd.DataFrame:
     rejected = listed["reason"] != ""
     missed = listed["found"].isin(MISSES) & ~rejected
     flags = pd.DataFrame({"listed": 1, "rejected": rejected, "no face found": missed})
-    keys = {"all": pd.Series("faces", flags.index), "label": listed["label"], **groups}
+    labels = {each.name: pd.Series(each.names()) for each in table.several}
+    keys = {"all": pd.Series("faces", flags.index)} | (labels or {"label": listed["label"]})
+    keys |= dict(table.groups.items())
     counts = {
         column: flags.groupby(values.replace("", "(missing)")).sum()
         for column, values in keys.items()

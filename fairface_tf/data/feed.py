@@ -57,14 +57,16 @@ class Feed(keras.callbacks.Callback):
         *,
         seed: int = 0,
         augmentation: np.ndarray | float = 0.0,
+        mirror: bool = True,
     ) -> None:
         """`arrays` are inputs, targets and perhaps sample weights; `plan` gives rows of them.
 
-        `augmentation` is its strength, for all rows or for each. It applies to images (4-D uint8).
+        `augmentation` is its strength, for all rows or for each. It applies to images (4-D uint8),
+        and mirrors half of them unless `mirror` is False.
         """
         super().__init__()
         self.arrays, self.plan, self.seed = tuple(arrays), plan, seed
-        self.augmentation = np.asarray(augmentation)
+        self.augmentation, self.mirror = np.asarray(augmentation), mirror
         rows = plan(np.random.default_rng(seed))
         self.batch_size = min(batch_size, len(rows))
         self.steps = -(-len(rows) // self.batch_size)
@@ -86,7 +88,9 @@ class Feed(keras.callbacks.Callback):
 
         def varied(array: np.ndarray) -> np.ndarray:
             if array.ndim == 4 and array.dtype == np.uint8 and np.any(strength):
-                return apply_changes(array, draw_changes(len(rows), rng, strength)[own])
+                return apply_changes(
+                    array, draw_changes(len(rows), rng, strength, self.mirror)[own]
+                )
             return array
 
         batch = keras.tree.map_structure(varied, inputs), *rest

@@ -42,7 +42,7 @@ def partition(strata: np.ndarray, units: np.ndarray, shares: list[float], seed: 
 
 def holdout(faces: Faces, validation: float, test: float, seed: int, given: bool = True) -> Split:
     """The source's own split where it has one, with whatever it lacks taken from training."""
-    require_usable(faces)
+    _require_classes(faces)
     names = faces.rows["split"].to_numpy()[faces.usable]
     parts = [faces.usable[names == name] for name in ("train", "validation", "test")]
     if not given or max(map(len, parts)) in (0, len(names)):
@@ -65,19 +65,18 @@ def holdout(faces: Faces, validation: float, test: float, seed: int, given: bool
     held = held[~held_repeats]
     if not len(held):
         train, held = divide(faces, train, validation, seed)
-    return _checked(faces, Split(train, held, scored[~repeats], left_out))
+    return _checked(faces, Split(train, held, scored[~repeats], left_out), needs_test=True)
 
 
 def folds(faces: Faces, count: int, validation: float, seed: int) -> list[Split]:
     """Splits whose test parts cover every face once, then one without a test part."""
-    require_usable(faces)
+    _require_classes(faces)
     rows = faces.usable
     fold, decided = _parts(faces, rows, [1 / count] * count, seed), ~faces.undecided[rows]
     return [
         _checked(
             faces,
             Split(*divide(faces, rows[fold != n], validation, seed), rows[(fold == n) & decided]),
-            needs_test=n < count,
         )
         for n in range(count + 1)
     ]
@@ -104,7 +103,7 @@ def _parts(faces: Faces, rows: np.ndarray, shares: list[float], seed: int) -> np
 
 def _strata(faces: Faces, rows: np.ndarray) -> np.ndarray:
     """Label x groups; cells too small to divide are merged within their label."""
-    labels = faces.labels[rows]
+    labels = faces.strata[rows]
     groups = faces.groups
     if len(groups.columns) > _MOST_STRATIFIED:
         groups = groups[faces.balanced_groups or groups.columns[:_MOST_STRATIFIED]]
@@ -113,18 +112,33 @@ def _strata(faces: Faces, rows: np.ndarray) -> np.ndarray:
     return np.where(np.bincount(cell)[cell] >= 10, cell, -1 - labels)
 
 
-def _checked(faces: Faces, split: Split, needs_test: bool = True) -> Split:
-    if len(faces.classes) < 2:
-        raise InputError(
-            f"Every face has the label '{faces.classes[0]}'; training needs two classes."
-        )
-    for part in ("train", "test") if needs_test else ("train",):
-        counts = np.bincount(faces.labels[getattr(split, part)], minlength=len(faces.classes))
-        if not counts.all():
-            missing = int(counts.argmin())
-            total = int((faces.labels[faces.usable] == missing).sum())
+def has_own_split(faces: Faces) -> bool:
+    return faces.rows["split"].iloc[faces.usable].nunique() > 1
+
+
+def _require_classes(faces: Faces) -> None:
+    require_usable(faces)
+    for label in faces.each_label:
+        if not len(label.known(faces.usable)):
+            raise InputError(f"No usable face has a value for the label '{label.name}'.")
+        if len(label.classes) < 2:
             raise InputError(
-                f"The {part} split has no face of the class '{faces.classes[missing]}' "
-                f"({total} usable in all). Add faces of other people, or remove the class."
+                f"Every face has the label '{label.classes[0]}'; training needs two classes."
             )
+
+
+def _checked(faces: Faces, split: Split, needs_test: bool = False) -> Split:
+    """Folds score every face, so one fold may do without a rare class."""
+    for label in faces.each_label:
+        # Of many labels, some class is often too rare for the test faces. Its recall is undefined.
+        lenient = bool(faces.several and len(label.known(split.test)))
+        for part in ("train", "test") if needs_test and not lenient else ("train",):
+            counts = label.one_hot()[getattr(split, part)].sum(axis=0)
+            if not counts.all():
+                missing = int(counts.argmin())
+                total = int((label.codes[faces.usable] == missing).sum())
+                raise InputError(
+                    f"The {part} split has no face of the class '{label.classes[missing]}' "
+                    f"({total} usable in all). Add faces of other people, or remove the class."
+                )
     return split

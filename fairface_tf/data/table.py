@@ -1,7 +1,7 @@
 """Picks the label and groups out of a listing and gives every column its one clean form."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from fairface_tf.data.groups import (
     GroupColumns,
     default_groups,
 )
+from fairface_tf.data.label import Label
 from fairface_tf.data.readers.listing import BOX, RESERVED, Listing, split_name
 from fairface_tf.errors import InputError, suggestion
 from fairface_tf.faces.images import file_problem
@@ -21,6 +22,7 @@ from fairface_tf.tabular.columns import to_numbers, unify_spelling
 from fairface_tf.tabular.tables import column_key
 
 MAX_CLASSES = 100
+NO_LABEL = "no label"
 # A label with no usable face is dropped if it has at most this many rows. With more, it is a class
 # whose photos are lost, and splitting stops with its name.
 MOST_STRAY_ROWS = 9
@@ -39,6 +41,8 @@ class Table:
     shares: np.ndarray | None  # (n, classes) vote shares, where they were asked for
     undecided: np.ndarray  # (n,) True where the votes gave no majority
     notes: list[str]  # what the user should know about how the source was read
+    label_name: str
+    several: list[Label] = field(default_factory=list)  # every label, if there is more than one
 
 
 def build_table(
@@ -85,7 +89,7 @@ def build_table(
         )
     for reason, lacking in {
         "no file name": rows["file"] == "",
-        "no label": rows["label"] == "",
+        NO_LABEL: rows["label"] == "",
         "no split": (rows["split"] == "") & (rows["split"] != "").any(),
     }.items():
         rows.loc[lacking & (rows["reason"] == ""), "reason"] = reason
@@ -110,6 +114,7 @@ def build_table(
         shares,
         undecided,
         notes + chosen.notes,
+        column_key(label),
     )
 
 

@@ -53,6 +53,8 @@ class RareClasses:
         """
         if self.correction != "auto":
             return adjustment(shares, self.correction), None
+        if not len(labels):
+            return np.zeros(len(shares)), None
         bonus = choose_bonus(probabilities, labels, shares, self.accuracy_to_spend)
         return bonus_offsets(shares, bonus), bonus
 

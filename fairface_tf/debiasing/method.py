@@ -20,6 +20,11 @@ class EpochWeights:
     loss: np.ndarray | None = None  # what its loss is multiplied by
     augmented: np.ndarray | None = None  # whether it is augmented even if the others are not
 
+    @property
+    def total(self) -> np.ndarray:
+        """What each face counts for in an epoch, in proportion."""
+        return self.draws * (1 if self.loss is None else self.loss)
+
 
 class Method:
     """Plain training: every face once an epoch."""
@@ -44,8 +49,7 @@ class Method:
         """
         from fairface_tf.debiasing.probe import fit_probe
 
-        weights = self.weights(faces)
-        total = weights.draws * (1 if weights.loss is None else weights.loss)
+        total = self.weights(faces).total
         return fit_probe(faces.features, faces.targets, total, penalty=HEAD_PENALTY)
 
     def is_candidate(self, faces: "Evidence") -> bool:

@@ -24,6 +24,7 @@ class CropSettings:
     grey: bool = False
     aligned: bool = False
     eye_distance: float = 0.36  # as a share of the side; less takes in more of the head
+    refine: bool = True  # measure the landmarks again on a close-up, and move them onto the eyes
 
     @property
     def landmarks(self) -> np.ndarray:
@@ -31,9 +32,9 @@ class CropSettings:
         return geometry.template(self.eye_distance, (0.5, 0.534))
 
     def to_dict(self) -> dict[str, Any]:
-        """The usual eye distance goes unsaid, so that keys made before it could vary still hold."""
-        usual = self.eye_distance == CropSettings.eye_distance
-        return {k: v for k, v in asdict(self).items() if not (usual and k == "eye_distance")}
+        """The last two go unsaid at their defaults, so that keys from before them still hold."""
+        usual = {"eye_distance": CropSettings.eye_distance, "refine": CropSettings.refine}
+        return {key: value for key, value in asdict(self).items() if usual.get(key) != value}
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,9 @@ class Cropper:
         size, framing = self.settings.size, self.framing
         side = framing["side"] if framing else size
         places = framing["landmarks"] if framing else self.settings.landmarks
-        landmarks = refine_eyes(view.photo, view.close_up(face).landmarks)
+        landmarks = face.landmarks
+        if self.settings.refine:
+            landmarks = refine_eyes(view.photo, view.close_up(face).landmarks)
         matrix = geometry.similarity(landmarks, np.multiply(places, side))
         pixels = images.resize(geometry.warp(view.photo, matrix, side), size, self.settings.grey)
         return Crop(pixels, view.box_as_given(face.box), DETECTED)

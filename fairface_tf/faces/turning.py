@@ -68,6 +68,8 @@ def _plainly_upright(view: View) -> bool:
 def _stands_upright(view: View, face: Detection) -> bool:
     """Whether the face's close-up beats its own turns. That costs far less than searching them."""
     assert view.detector
+    if face.score >= _SCORE_NOT_UPSIDE_DOWN and max(view.photo.shape) <= SMALL_PHOTO:
+        return True  # The close-up could not change that, and alignment may not need one.
     close_up = view.close_up(face)
     clear = face.score >= _SCORE_NOT_UPSIDE_DOWN or close_up.confidence >= _NOT_UPSIDE_DOWN
     if not clear and close_up.confidence < _NO_EVIDENCE:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fairface_tf.fairness.counting import Tally
 from fairface_tf.fairness.groupings import Grouping
-from fairface_tf.fairness.intervals import Estimate, Rate, divide, join_rates, weighted_mean
+from fairface_tf.fairness.intervals import ALPHA, Estimate, Rate, divide, join_rates, weighted_mean
 from fairface_tf.fairness.outcomes import Outcomes
 
 
@@ -26,7 +26,8 @@ class GroupRates:
 
     `recall` and `false_alarms` have a column per class, taken against the rest. A face without an
     answer is a miss of its class and a false alarm of every other: no answer could be worse.
-    `private` marks the cells of `recall` that may not be named.
+    `private` marks the cells of `recall` that may not be named. `alpha` is the chance of a false
+    alarm that verdicts on these rates may take.
     """
 
     def __init__(
@@ -36,9 +37,10 @@ class GroupRates:
         identities: np.ndarray | None = None,
         afr_weights: tuple[float, float] = (1.0, 1.0),
         private: np.ndarray | None = None,
+        alpha: float = ALPHA,
     ) -> None:
         self.outcomes, self.grouping, self.afr_weights = outcomes, grouping, afr_weights
-        self.tally = Tally(grouping, identities)
+        self.tally, self.alpha = Tally(grouping, identities), alpha
         self._classes = range(len(outcomes.classes))
         shape = self.tally.groups, len(self._classes)
         self.private = np.zeros(shape, dtype=bool) if private is None else private

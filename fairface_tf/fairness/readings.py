@@ -8,7 +8,7 @@ import numpy as np
 
 from fairface_tf.fairness.gaps import GAP_NAMES, GAP_RATES, Lags, classes_compared, lags_in
 from fairface_tf.fairness.groupings import SMALL_TOGETHER, UNNAMED, group_name
-from fairface_tf.fairness.intervals import ALPHA, Estimate
+from fairface_tf.fairness.intervals import Estimate
 from fairface_tf.fairness.rates import GroupRates
 from fairface_tf.fairness.worst import Ranking
 
@@ -94,7 +94,8 @@ def _worst(name: str, ranking: Ranking) -> Readings:
             about = subject(rates.grouping.stand_in(SMALL_TOGETHER), rates.grouping.estimated, k)
             pools.append((about, rates.tally.pool(rate[:, k], small[:, k])))
     for about, pool in pools:
-        share, floor, ceiling = (end[0] for end in pool.estimate(ALPHA / 2 / len(pools)))
+        alpha = ranking.measured[0].alpha / 2 / len(pools)
+        share, floor, ceiling = (end[0] for end in pool.estimate(alpha))
         each.append(Reading(about, share, ceiling, floor, judged=False, pooled=True))
     return Readings(name, each, bool(ranking.judged.any()))
 
@@ -144,7 +145,7 @@ def _gaps(key: str, parts: Sequence[GroupRates]) -> Readings:
         for rates in parts:
             classes = [0, 1] if both else classes_compared(rates, rate)
             # Judged groups stand on their measured values, so the small ones get nearly all alpha.
-            alpha = ALPHA / len(parts) / len(GAP_RATES[key])
+            alpha = rates.alpha / len(parts) / len(GAP_RATES[key])
             found += lags_in(rates, rate, classes, alpha, small_share=0.99)
         each += [reading for lags in found for reading in _lag_readings(name, lags)]
         checkable.append(len({lags.label for lags in found if lags.checkable}) >= 1 + both)

@@ -50,6 +50,8 @@ class FairnessReport:
             that intervals allow for repeats. "" is unknown.
         estimated: group columns that a model estimated. They are marked, and small cells pooled.
         afr_weights: the weights of FNR and FPR in the average false rate.
+        one_of: how many reports are read together, as those of a model's labels are. They share
+            the chance of a false alarm.
     """
 
     def __init__(
@@ -64,6 +66,7 @@ class FairnessReport:
         identities: Any = None,
         estimated: Sequence[str] = (),
         afr_weights: Sequence[float] = (1.0, 1.0),
+        one_of: int = 1,
     ) -> None:
         weights = check_afr_weights(afr_weights)
         self._outcomes, labelled = encode_outcomes(labels, predictions, scores, classes, positive)
@@ -86,11 +89,12 @@ class FairnessReport:
         self._measured = []
         for grouping in [everyone(faces), *grouper.groupings()]:
             private = grouper.private_cells(grouping, outcomes.labels, len(self.classes))
-            self._measured.append(GroupRates(outcomes, grouping, people, weights, private))
+            rates = GroupRates(outcomes, grouping, people, weights, private, ALPHA / one_of)
+            self._measured.append(rates)
 
         whole, *parts = self._measured
         (overall,) = self._entries(whole)
-        summaries = [_summarise(rates, ALPHA / len(parts)) for rates in parts]
+        summaries = [_summarise(rates, rates.alpha / len(parts)) for rates in parts]
         _add_headlines(overall, summaries)
         result = {
             "classes": self.classes,

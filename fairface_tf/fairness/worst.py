@@ -6,7 +6,7 @@ import numpy as np
 
 from fairface_tf.fairness.groupings import Grouping, everyone
 from fairface_tf.fairness.inputs import encode_identities
-from fairface_tf.fairness.intervals import ALPHA, Rate, join_rates
+from fairface_tf.fairness.intervals import Rate, join_rates
 from fairface_tf.fairness.outcomes import Outcomes
 from fairface_tf.fairness.rates import GroupRates
 
@@ -27,8 +27,8 @@ class Ranking:
         # All faces stand in where no group can be judged, so a class cannot hide in small cells.
         self.counted[0] &= ~rate.judged[1:].any(axis=0)
         self.judged, self.small = self.counted & rate.judged, self.counted & ~rate.judged
-        # The chance that any small one's true rate is above its ceiling is at most ALPHA / 2.
-        self.ceiling = rate.estimate(ALPHA / max(self.small.sum(), 1)).high
+        # The chance that any small one's true rate is above its ceiling is at most alpha / 2.
+        self.ceiling = rate.estimate(measured[0].alpha / max(self.small.sum(), 1)).high
         self._below_the_rest = self.ceiling < measured[0].accuracy.value[0]
         self.clear = self.small & self._below_the_rest
 

@@ -1,6 +1,7 @@
 """Reads a recipe from YAML, applies `key=value` overrides and words its errors."""
 
 import copy
+import re
 import typing
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -42,7 +43,12 @@ def load_settings(name: str | Path, overrides: Sequence[str] = ()) -> dict[str, 
         if str(base) not in bundled or Path(base).is_file():
             raise InputError(f"extends: '{base}' is not a bundled recipe.")
         settings = override(load_settings(base), dict(dotted(settings)))
-    return override(settings, parse_overrides(overrides))
+    changes = parse_overrides(overrides)
+    own = settings.get("backbone", {}).get("name", "facenet") if file in bundled.values() else None
+    if own and changes.get("backbone.name", own) != own:
+        # A bundled recipe's feature layers are those of its own backbone.
+        changes = {"head.taps": None, "diversity.taps": None} | changes
+    return override(settings, changes)
 
 
 def parse_yaml(text: str | bytes, origin: str) -> Any:
@@ -54,12 +60,15 @@ def parse_yaml(text: str | bytes, origin: str) -> Any:
 
 
 def parse_overrides(overrides: Sequence[str]) -> dict[str, Any]:
-    parsed = {}
+    parsed: dict[str, Any] = {}
     for text in overrides:
         key, equals, value = text.partition("=")
         if not equals:
             raise InputError(f"'{text}' should look like key=value.")
         literal = key.rpartition(".")[2] in _TEXT_KEYS and value not in ("null", "")
+        if literal and key.endswith("data.label") and re.fullmatch(r"\[.*\]", value):
+            parsed[key] = [name.strip(" '\"") for name in value[1:-1].split(",")]
+            continue
         parsed[key] = value if literal else parse_yaml(value, f"The value of {key}")
     return parsed
 

@@ -33,20 +33,26 @@ class Settings(BaseModel):
 
 class DataSettings(Settings):
     source: str
-    label: str | None = None
+    label: str | Annotated[list[str], Field(min_length=1, max_length=200)] | None = None
     groups: Names | None = None
     aligned: bool = False
     size: Side = Backbone.crop_size
     grey: bool = False
+    refine: bool = True
     votes: bool = False
     image_key: str = "image"
+
+    @property
+    def labels(self) -> list[str]:
+        """The columns that `label` names: none, one or several."""
+        return [self.label] if isinstance(self.label, str) else self.label or []
 
 
 class SplitSettings(Settings):
     given: bool = True
     validation: Share = 0.1
     test: Annotated[float, Field(gt=0, lt=1)] = 0.2
-    folds: Annotated[int, Field(ge=2, le=20)] | None = None
+    folds: Annotated[int, Field(ge=2, le=20)] | Literal["auto"] | None = None
 
 
 class BackboneSettings(Settings):
@@ -70,7 +76,7 @@ class BackboneSettings(Settings):
 
 
 class TrainSettings(Settings):
-    epochs: Count
+    epochs: Count | Literal["auto"]
     batch_size: Count = 64
     optimizer: Literal["adam", "adagrad", "sgd", "muon"] = "adam"
     learning_rate: Annotated[float, Field(gt=0)]
@@ -163,7 +169,7 @@ _DIVERSITY_HEADS = {"epochs": 8, "batch_size": 128, "learning_rate": 1e-3, "weig
 
 
 class Recipe(Settings):
-    task: Literal["smile", "expression"] = "smile"
+    task: Literal["attribute", "smile", "expression"] = "smile"
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     data: DataSettings
     split: SplitSettings = SplitSettings()
@@ -212,6 +218,9 @@ class Recipe(Settings):
             ),
             "a DB-VAE trains its encoder: set backbone.fine_tune or use backbone.name=compact": (
                 self.vae and self.backbone.frozen
+            ),
+            "a DB-VAE and data.votes take one label": (
+                len(self.data.labels) > 1 and (self.vae or self.data.votes)
             ),
             "a DB-VAE takes face features only: set head.features=S": self.vae and self.transferred,
             f"debias.method={self.debias.method} needs a DB-VAE: set vae={{}}": (

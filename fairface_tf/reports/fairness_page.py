@@ -46,14 +46,14 @@ def write_report(
     extra = {key: value for key, value in (details or {}).items() if key not in result}
     names = [name for entry in result["groups"] for pair in entry["group"].items() for name in pair]
     parts = [
-        _groups(report, result),
+        groups_section(report, result),
         name_key([*report.classes, *names]),
         _too_small(result),
         _gaps(result),
         _roc(report, result),
         _classes(report, result, class_sizes),
         _intersections(result),
-        _training(histories or {}),
+        training_section(histories or {}),
         *sections,
         _method(result),
     ]
@@ -92,7 +92,7 @@ def _headlines(result: Entry) -> dict[str, Cell]:
     return tiles
 
 
-def _groups(report: FairnessReport, result: Entry) -> Section:
+def groups_section(report: FairnessReport, result: Entry) -> Section:
     drawn = {}
     marks = tables.standings(result)
     for grouping in _single_columns(result):
@@ -240,7 +240,7 @@ def _intersections(result: Entry) -> Section | None:
     return Section("Intersections", text, figures=drawn) if drawn else None
 
 
-def _training(histories: Mapping[str, Mapping[str, Sequence[float]]]) -> Section | None:
+def training_section(histories: Mapping[str, Mapping[str, Sequence[float]]]) -> Section | None:
     drawn = {
         f"Training curves: {name}": figures.training_curves(history)
         for name, history in histories.items()

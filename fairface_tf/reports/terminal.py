@@ -10,14 +10,28 @@ from fairface_tf.reports.cells import Cell, rate_cell
 from fairface_tf.reports.comparison_page import shown_verdicts
 from fairface_tf.reports.console import print_line, print_table
 from fairface_tf.reports.fairness_tables import TONES, by_name, entries_of, standings, values_name
+from fairface_tf.reports.label_rows import Results, finding_of_labels, shown_labels
 
 
 def print_report(report: FairnessReport) -> None:
     print_metrics(report.to_dict())
 
 
+def print_labels(results: Results) -> None:
+    """A row for each of several labels."""
+    print_line(finding_of_labels(results))
+    print_line("")
+    print_table(shown_labels(results), "Rates in percent; the report has each label's groups")
+    for name, result in results.items():
+        for line in cautions(result, most=3):
+            print_line(f"{name}: {line}")
+
+
 def print_metrics(result: dict) -> None:
     """`result` is the contents of a metrics.json."""
+    if "labels" in result:
+        print_labels(result["labels"])
+        return
     marks = standings(result)
     rates = {"FPR": "fpr", "FNR": "fnr", "AFR": "afr"}
     if result["positive"] is None:

@@ -8,17 +8,25 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from fairface_tf.serving.answers import Answer
 from fairface_tf.serving.litert import run_litert, write_litert
-from fairface_tf.serving.manifest import FORMAT_VERSION, LITERT, MANIFEST, MODEL_CARD, TOLERANCE
+from fairface_tf.serving.manifest import (
+    FORMAT_VERSION,
+    LITERT,
+    MANIFEST,
+    MODEL_CARD,
+    TOLERANCE,
+    answers_in,
+)
 from fairface_tf.storage.files import write_json, write_text
 
 
 def export_model(
     model: keras.Model, folder: Path, manifest: Mapping[str, Any], card: str, litert: bool
 ) -> None:
-    """Fills the new `folder`. `model` takes crops; `manifest` holds `crop` and any `classes`."""
+    """Fills the new `folder`. `model` takes crops; `manifest` holds `crop` and any labels."""
     _, size, _, channels = model.input.shape
-    classes = manifest.get("classes")
+    answers = answers_in(manifest)
 
     def fitted(images: tf.Tensor) -> tf.Tensor:
         # The same steps, roundings included, as data.images.resize takes in training.
@@ -28,13 +36,19 @@ def export_model(
         return tf.round(tf.image.resize(images, (size, size), antialias=True))
 
     def numbers(crops: tf.Tensor) -> dict[str, tf.Tensor]:
-        output = tf.concat(keras.tree.flatten(model(crops, training=False)), axis=-1)
-        return {"probabilities" if classes else "features": output}
+        outputs = model(crops, training=False)
+        if not answers:
+            return {"features": tf.concat(keras.tree.flatten(outputs), axis=-1)}
+        return {
+            each.tensor("probabilities"): outputs[each.output] if each.output else outputs
+            for each in answers
+        }
 
     def answer(crops: tf.Tensor) -> dict[str, tf.Tensor]:
         outputs = numbers(crops)
-        if classes:
-            outputs["prediction"] = tf.gather(classes, tf.argmax(outputs["probabilities"], -1))
+        for each in answers:
+            likeliest = tf.argmax(outputs[each.tensor("probabilities")], -1)
+            outputs[each.tensor("prediction")] = tf.gather(each.classes, likeliest)
         return outputs
 
     def decoded(image: tf.Tensor) -> tf.Tensor:
@@ -66,20 +80,22 @@ def export_model(
             write_litert(model, numbers, folder / LITERT)
     except tf.errors.OpError as error:  # A full disk, for one.
         raise OSError(f"Cannot write the export: {error.message.splitlines()[0]}") from error
-    _check(folder, model)
+    _check(folder, model, answers)
     write_text(folder / MODEL_CARD, card)
     write_json(folder / MANIFEST, {"format_version": FORMAT_VERSION, **manifest})
 
 
-def _check(folder: Path, model: keras.Model) -> None:
+def _check(folder: Path, model: keras.Model, answers: list[Answer]) -> None:
     crops = np.random.default_rng(0).integers(0, 256, (2, *model.input.shape[1:]), np.uint8)
     expected = np.concatenate(keras.tree.flatten(model.predict_on_batch(crops)), axis=-1)
+    # Keras flattens a dict of outputs in the order of its keys.
+    names = sorted(each.tensor("probabilities") for each in answers) or ["features"]
     loaded = tf.saved_model.load(str(folder))
     encoded = tf.stack([tf.io.encode_png(crop) for crop in crops])
     results = {LITERT: run_litert(folder / LITERT, crops)} if (folder / LITERT).is_file() else {}
     for name, images in (("pixels", tf.constant(crops)), ("serving_default", encoded)):
         outputs = loaded.signatures[name](images=images)
-        results[f"{name} signature"] = outputs.get("probabilities", outputs.get("features"))
+        results[f"{name} signature"] = np.hstack([outputs[each] for each in names])
     for name, found in results.items():
         if not np.allclose(found, expected, rtol=TOLERANCE, atol=TOLERANCE):
             raise RuntimeError(f"The export's {name} does not match the Keras model.")

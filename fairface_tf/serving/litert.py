@@ -39,5 +39,7 @@ def write_litert(
 
 
 def run_litert(file: Path, crops: np.ndarray) -> np.ndarray:
+    """A row per crop, with the outputs side by side in the order of their names."""
     run = require_litert()(model_path=str(file)).get_signature_runner("pixels")
-    return np.concatenate([next(iter(run(images=crop[None]).values())) for crop in crops])
+    results = (run(images=crop[None]) for crop in crops)
+    return np.vstack([np.hstack([each[name] for name in sorted(each)]) for each in results])

@@ -18,7 +18,8 @@ from fairface_tf.runtime.batches import at_least_two
 from fairface_tf.runtime.pool import in_parallel
 from fairface_tf.runtime.progress import track
 from fairface_tf.serving.annotate import annotate
-from fairface_tf.serving.manifest import read_manifest
+from fairface_tf.serving.answers import answer_columns
+from fairface_tf.serving.manifest import answers_in, read_manifest
 from fairface_tf.storage.ledger import ANNOTATED
 from fairface_tf.storage.outputs import Output
 
@@ -33,14 +34,15 @@ def predict_photos(
 ) -> pd.DataFrame:
     """`inputs` are image files or folders of them. A photo's most prominent face comes first.
 
-    The columns are `file`, `status`, `prediction`, `p_<class>` and the box. A file that is unusable
+    The columns are `file`, `status`, `prediction`, `p_<class>` and the box; with several labels,
+    each has a `prediction_<label>`. A file that is unusable
     or shows no face has a row with the first two alone.
     The folder `annotated` gets a copy of each photo with its boxes and predictions.
     """
     manifest = read_manifest(Path(export))
     if batch_size < 1:
         raise InputError(f"The batch size must be 1 or more; got {batch_size}.")
-    if "classes" not in manifest:
+    if not (answers := answers_in(manifest)):
         raise InputError(
             f"{export} is a diversity export, which gives features and no predictions."
         )
@@ -55,22 +57,24 @@ def predict_photos(
     import tensorflow as tf
 
     model = tf.saved_model.load(str(export))
-    columns = [f"p_{name}" for name in manifest["classes"]]
+    columns = list(answer_columns(answers, [np.zeros((0, len(a.classes))) for a in answers]))
     rows, faces = [], _faces(files, cropper)
     while batch := list(islice(faces, max(batch_size, 2))):
         rows += [row for row, _ in batch]
         if cropped := [(row, crop) for row, crop in batch if crop]:
             pixels = tf.constant(at_least_two(np.stack([crop.pixels for _, crop in cropped])))
-            outputs = model.signatures["pixels"](images=pixels)["probabilities"].numpy()
-            for (row, crop), shares in zip(cropped, outputs[: len(cropped)], strict=True):
-                row["prediction"] = manifest["classes"][shares.argmax()]
-                row |= dict(zip([*columns, *BOX], [*shares, *crop.box], strict=True))
-    table = pd.DataFrame(rows, columns=["photo", "file", "status", "prediction", *columns, *BOX])
+            outputs = model.signatures["pixels"](images=pixels)
+            shares = [outputs[each.tensor("probabilities")].numpy() for each in answers]
+            said = answer_columns(answers, shares)
+            for number, (row, crop) in enumerate(cropped):
+                row |= {name: values[number] for name, values in said.items()}
+                row |= dict(zip(BOX, crop.box, strict=True))
+    table = pd.DataFrame(rows, columns=["photo", "file", "status", *columns, *BOX])
     table = table.astype(dict.fromkeys(BOX, "Int64"))
     if annotated:
         with Output(Path(annotated), ANNOTATED).replacing(copies) as staging:
-            for number, faces_of_photo in table.dropna(subset="prediction").groupby("photo"):
-                annotate(files[number], faces_of_photo, staging / copies[number])
+            for number, faces_of_photo in table[table["status"] == OK].groupby("photo"):
+                annotate(files[number], faces_of_photo, answers, staging / copies[number])
     return table.drop(columns="photo")
 
 

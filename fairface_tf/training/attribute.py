@@ -7,19 +7,20 @@ import numpy as np
 
 from fairface_tf.data.faces import Faces
 from fairface_tf.data.feed import Feed
+from fairface_tf.data.label import Label
 from fairface_tf.data.samplers import spread
 from fairface_tf.data.splits import Split
 from fairface_tf.debiasing import auto
 from fairface_tf.debiasing.choice import Choice
-from fairface_tf.debiasing.class_prior import adjustment, class_shares, tilted
-from fairface_tf.debiasing.method import Method
+from fairface_tf.debiasing.class_prior import adjustment, class_shares
 from fairface_tf.debiasing.methods import AUTO, NONE, find_method
 from fairface_tf.debiasing.probe import components
 from fairface_tf.models.diversity import FrozenDiversity
 from fairface_tf.runtime.progress import log
 from fairface_tf.training.collecting import Collector
-from fairface_tf.training.epoch_plans import make_feed
+from fairface_tf.training.epoch_plans import LabelPlan, make_feed, plan_label
 from fairface_tf.training.fitting import History, fit
+from fairface_tf.training.handedness import handed_labels
 from fairface_tf.training.learner import Learner, untrained
 from fairface_tf.training.options import AttributeTraining, Job
 
@@ -31,10 +32,12 @@ _MOST_COMPARED, _MOST_COMPARED_BEFORE_TUNING = 8000, 4000
 
 @dataclass
 class TrainedClassifier:
+    """The lists have an entry for each of `Faces.each_label`."""
+
     learner: Learner
     history: History
-    debiasing: Choice
-    rare_class_bonus: float | None  # what `prior_correction=auto` chose
+    debiasing: list[Choice]
+    rare_class_bonuses: list[float | None]  # what `prior_correction=auto` chose
 
     @property
     def head_weights(self) -> int:
@@ -49,10 +52,9 @@ def train_classifier(
     job: Job,
 ) -> TrainedClassifier:
     """Every choice is made on the split's training and validation faces."""
-    targets = faces.shares
-    if targets is None:
-        targets = np.eye(len(faces.classes), dtype="float32")[faces.labels]
-    learner = untrained(training, faces, split.train, targets, diversity)
+    training = replace(training, optimisation=training.optimisation.for_faces(len(split.train)))
+    training = _unmirrored_if_needed(training, faces, split.train)
+    learner = untrained(training, faces, split.train, diversity)
 
     def warm_up(rows: np.ndarray, name: str) -> Learner:
         alone = Split(rows, rows[:0], rows[:0])
@@ -60,40 +62,40 @@ def train_classifier(
         return train_classifier(brief, faces, alone, diversity, job.part(name)).learner
 
     collector = Collector(training, faces, learner, diversity, split.train, warm_up)
-    choice = _choose(collector) if training.method == AUTO else Choice(training.method)
-    method = find_method(choice.method)
-
-    tilt, emphasis = training.rare_classes.tilt(targets[split.train]), np.ones(len(targets))
-    if training.rare_classes.draws:
-        targets, emphasis = tilted(targets, tilt)
-    feed = make_feed(method, collector, targets, emphasis[split.train])
+    choices = [_choose(collector, label) for label in faces.each_label]
+    plans = [
+        plan_label(label, find_method(choice.method), collector)
+        for label, choice in zip(faces.each_label, choices, strict=True)
+    ]
+    feed = make_feed(plans, collector)
     fitted = learner.dbvae or learner.model.with_parts(mirror=False)
     history = fit(fitted, feed, split.validation, training.optimisation, job)
 
-    if method.refits:
-        _refit_last_layer(method, collector)
-    else:
-        learner.shift_logits(adjustment(tilt))
-    bonus = None
+    _undo_tilts(plans, collector)
+    bonuses: list[float | None] = [None] * len(plans)
     if training.rare_classes.correction:
         # Planned afresh from the final model, so that a resumed run arrives at the same shares.
         feed.set_model(fitted)
         feed.on_epoch_begin(training.optimisation.epochs)
-        shares = learned_shares(feed) / tilt
-        held = split.validation
-        probabilities = learner.probabilities(held) if len(held) else targets[held]
-        offsets, bonus = training.rare_classes.offsets(
-            shares / shares.sum(), probabilities, faces.labels[held]
-        )
-        learner.shift_logits(offsets)
-    return TrainedClassifier(learner, history, choice, bonus)
+        bonuses = _correct_priors(plans, collector, feed, split.validation)
+    return TrainedClassifier(learner, history, choices, bonuses)
 
 
-def learned_shares(feed: Feed) -> np.ndarray:
+def learned_shares(feed: Feed, label: Label) -> np.ndarray:
     """The class shares that the model saw in the last epoch, counting sample weights."""
-    rows = feed.rows.ravel()
-    weights = feed.arrays[2][rows] if len(feed.arrays) > 2 else np.ones(len(rows))
-    return class_shares(feed.arrays[1][rows], weights)
+    rows, (_, targets, *weighted) = feed.rows.ravel(), feed.arrays
+    weights = label.part_of(weighted[0])[rows] if weighted else np.ones(len(rows))
+    return class_shares(label.part_of(targets)[rows], weights)
+
+
+def _unmirrored_if_needed(
+    training: AttributeTraining, faces: Faces, rows: np.ndarray
+) -> AttributeTraining:
+    mirrors = training.design.mirror or (training.mirror_augments and training.optimisation.augment)
+    if not mirrors or not (handed := handed_labels(faces, rows)):
+        return training
+    log.info("No face is mirrored, since that would change: %s.", ", ".join(handed))
+    return replace(training, design=replace(training.design, mirror=False), mirror_augments=False)
 
 
 def _briefly(training: AttributeTraining, halved: bool) -> AttributeTraining:
@@ -107,18 +109,46 @@ def _briefly(training: AttributeTraining, halved: bool) -> AttributeTraining:
     )
 
 
-def _choose(collector: Collector) -> Choice:
+def _choose(collector: Collector, label: Label) -> Choice:
     design = collector.training.design
+    if collector.training.method != AUTO:
+        return Choice(collector.training.method)
     tuned = design.backbone.pretrained and not design.frozen
-    rows = spread(collector.train_rows, _MOST_COMPARED_BEFORE_TUNING if tuned else _MOST_COMPARED)
-    faces = collector.evidence(rows, find_method(AUTO).needs - {"features"})
+    most = _MOST_COMPARED_BEFORE_TUNING if tuned else _MOST_COMPARED
+    rows = spread(label.known(collector.train_rows), most)
+    faces = collector.evidence(label, rows, find_method(AUTO).needs - {"features"})
     choice = auto.choose(replace(faces, features=collector.unseen_features(rows)), design.frozen)
-    log.info("%s", choice.reason)
+    log.info("%s%s", f"{label.name}: " if label.output else "", choice.reason)
     return choice
 
 
-def _refit_last_layer(method: Method, collector: Collector) -> None:
-    learner, rows = collector.learner, collector.train_rows
-    features, projection = components([learner.hidden(learner.model.mirror)], rows)
-    found = method.last_layer(replace(collector.evidence(rows, ()), features=features))
-    learner.set_last_layer(projection.basis @ found[:-1], projection.shift @ found[:-1] + found[-1])
+def _undo_tilts(plans: list[LabelPlan], collector: Collector) -> None:
+    """A refit does that too, since it is made on the faces as they are."""
+    learner, rows, hidden = collector.learner, collector.train_rows, None
+    for plan in plans:
+        if not plan.method.refits:
+            learner.shift_logits(plan.label, adjustment(plan.tilt))
+            continue
+        hidden = hidden or components([learner.hidden(learner.model.mirror)], rows)
+        features, projection = hidden
+        faces = collector.evidence(plan.label, plan.rows, ())
+        found = plan.method.last_layer(replace(faces, features=features[np.isin(rows, plan.rows)]))
+        kernel, bias = projection.basis @ found[:-1], projection.shift @ found[:-1] + found[-1]
+        learner.set_last_layer(plan.label, kernel, bias)
+
+
+def _correct_priors(
+    plans: list[LabelPlan], collector: Collector, feed: Feed, held: np.ndarray
+) -> list[float | None]:
+    learner, rare_classes, bonuses = collector.learner, collector.training.rare_classes, []
+    outputs = learner.probabilities(held) if len(held) else None
+    for plan in plans:
+        label, known = plan.label, plan.label.codes[held] >= 0
+        shares = learned_shares(feed, label) / plan.tilt
+        probabilities = plan.targets[held] if outputs is None else label.part_of(outputs)
+        offsets, bonus = rare_classes.offsets(
+            shares / shares.sum(), probabilities[known], label.codes[held][known]
+        )
+        learner.shift_logits(label, offsets)
+        bonuses.append(bonus)
+    return bonuses

@@ -11,6 +11,7 @@ from scipy import linalg
 
 from fairface_tf.data.faces import Faces
 from fairface_tf.data.feed import Computed
+from fairface_tf.data.label import Label
 from fairface_tf.data.splits import partition
 from fairface_tf.debiasing.bias_prior import group_codes
 from fairface_tf.debiasing.clusters import clusters_of
@@ -42,13 +43,14 @@ class Collector:
     train_rows: np.ndarray
     warm_up: Callable[[np.ndarray, str], Learner]
     _found: dict[tuple[str, bytes], np.ndarray] = field(default_factory=dict)
+    _warm: dict[str, Learner] = field(default_factory=dict)
 
-    def evidence(self, rows: np.ndarray, needs: Collection[str]) -> Evidence:
-        """About some of the training faces. `needs` names the costly fields to fill."""
+    def evidence(self, label: Label, rows: np.ndarray, needs: Collection[str]) -> Evidence:
+        """About training faces that have the label. `needs` names the costly fields to fill."""
         ways = {"features": self._features, "clusters": self._clusters, "latents": self._latents}
         costly = {name: self._once(ways[name], rows) for name in sorted(needs)}
         evidence = Evidence.of(
-            np.eye(len(self.faces.classes), dtype="float32")[self.faces.labels[rows]],
+            label.take(rows).one_hot(),
             units=self.faces.units[rows],
             given=self._given(rows),
             balance_classes=not self.training.rare_classes.correction,
@@ -76,19 +78,21 @@ class Collector:
 
     def unseen_features(self, rows: np.ndarray) -> np.ndarray:
         """Features from a model that has not trained on the face, for scoring out of fold."""
-        if self.training.design.backbone.pretrained:
-            return self._once(self._features, rows)
+        pretrained = self.training.design.backbone.pretrained
+        return self._once(self._features if pretrained else self._cross_fitted, rows)
+
+    def _cross_fitted(self, rows: np.ndarray) -> np.ndarray:
         # Each half is seen through a warm-up model of the other. Their features are unrelated, so
         # they get columns of their own, and a bias each.
         train, half = self.train_rows, np.full(len(self.faces.rows), -1)
         half[train] = partition(
-            self.faces.labels[train], self.faces.units[train], [0.5] * 2, seed=0
+            self.faces.strata[train], self.faces.units[train], [0.5] * 2, seed=0
         )
         if len(np.unique(half[rows])) == 1:  # One person cannot be halved, nor compared on.
             return np.zeros((len(rows), 1), np.float32)
         parts, blocks = [np.flatnonzero(half[rows] == number) for number in (0, 1)], []
         for number, part in enumerate(parts):
-            model = self.warm_up(train[half[train] != number], f"warm-up on half {number + 1}")
+            model = self._warmed_up(train[half[train] != number], f"warm-up on half {number + 1}")
             found = self._projected(model.hidden(mirror=False), rows[part])
             blocks.append(np.hstack([found, np.ones((len(part), 1), found.dtype)]))
         return linalg.block_diag(*blocks)[np.argsort(np.concatenate(parts))]
@@ -99,10 +103,17 @@ class Collector:
             self._found[key] = find(rows)
         return self._found[key]
 
+    def _warmed_up(self, rows: np.ndarray, name: str) -> Learner:
+        if name not in self._warm:
+            self._warm[name] = self.warm_up(rows, name)
+        return self._warm[name]
+
     def _features(self, rows: np.ndarray) -> np.ndarray:
         if self.training.design.backbone.pretrained:
             return self._projected(self._pretrained(rows)[0], rows)
-        return self._projected(self.warm_up(self.train_rows, "warm-up").hidden(mirror=False), rows)
+        return self._projected(
+            self._warmed_up(self.train_rows, "warm-up").hidden(mirror=False), rows
+        )
 
     def _projected(self, face: Any, rows: np.ndarray) -> np.ndarray:
         lent = [each for name, each in self.learner.inputs.items() if name not in (FACE, CROPS)]
@@ -117,7 +128,7 @@ class Collector:
         return clusters_of(Computed(lambda some: np.array([shrink(crops[n]) for n in some])), rows)
 
     def _latents(self, rows: np.ndarray) -> np.ndarray:
-        model = self.warm_up(self.train_rows, "warm-up").dbvae
+        model = self._warmed_up(self.train_rows, "warm-up").dbvae
         return latents_of(model, self.faces.store.crops, rows)
 
     def _pretrained(self, rows: np.ndarray) -> tuple[Any, Any]:

@@ -57,7 +57,8 @@ def train_diversity(
     training: DiversityTraining, faces: Faces, split: Split, job: Job
 ) -> TrainedDiversity:
     """The first two group columns of `faces` are race and gender."""
-    design, settings, seed = training.design, training.optimisation, training.seed
+    design, seed = training.design, training.seed
+    settings = training.optimisation.for_faces(len(split.train))
     frozen, store = design.backbone.pretrained, faces.store
     keras.utils.set_random_seed(seed)
     load = shared_backbone if frozen else load_backbone

@@ -1,6 +1,6 @@
-"""Turns a debiasing method's weights into the epoch plan and sample weights of a `Feed`."""
+"""Turns debiasing methods' weights into the epoch plan and sample weights of a `Feed`."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import keras
@@ -8,40 +8,90 @@ import numpy as np
 
 from fairface_tf.data import samplers
 from fairface_tf.data.feed import Feed
-from fairface_tf.debiasing.method import Method
+from fairface_tf.data.label import Label, joined
+from fairface_tf.debiasing.class_prior import tilted
+from fairface_tf.debiasing.method import EpochWeights, Method
 from fairface_tf.models.features import predict
 from fairface_tf.training.collecting import Collector
 from fairface_tf.training.resampling import Resampler, by_latents
 
 
-def make_feed(
-    method: Method, collector: Collector, targets: np.ndarray, emphasis: np.ndarray
-) -> Feed:
-    """`targets` has a row per face. `emphasis` multiplies each training face's draws."""
-    training, faces, rows = collector.training, collector.faces, collector.train_rows
-    inputs = faces.store.crops if collector.learner.dbvae else collector.learner.inputs
-    size, strength = training.optimisation.batch_size, training.optimisation.augment
-    options: dict[str, Any] = {"seed": training.seed, "augmentation": strength}
+@dataclass(frozen=True)
+class LabelPlan:
+    """How one label is to be learned."""
 
-    if training.design.frozen and "logits" in method.follows:
-        known = collector.evidence(rows, method.needs - {"features"})
+    label: Label
+    method: Method
+    rows: np.ndarray  # the training faces that have it
+    targets: np.ndarray  # class shares, a row for every face
+    tilt: np.ndarray  # how many times as common each class is made
+    emphasis: np.ndarray  # what the tilt multiplies the weight of each of `rows` by
+
+    def weights(self, collector: Collector) -> EpochWeights:
+        weights = self.method.weights(collector.evidence(self.label, self.rows, self.method.needs))
+        return replace(weights, draws=weights.draws * self.emphasis)
+
+    def loss_weights(self, own: np.ndarray) -> np.ndarray:
+        """For every face: `own` for `rows`, 0 without the label, and otherwise 1."""
+        weights = (self.label.codes >= 0).astype("float32")
+        weights[self.rows] = own
+        return weights
+
+
+def plan_label(label: Label, method: Method, collector: Collector) -> LabelPlan:
+    rare_classes, rows = collector.training.rare_classes, label.known(collector.train_rows)
+    targets, emphasis = collector.faces.targets(label), np.ones(len(label.codes))
+    tilt = rare_classes.tilt(targets[rows])
+    if rare_classes.draws:
+        targets, emphasis = tilted(targets, tilt)
+    return LabelPlan(label, method, rows, targets, tilt, emphasis[rows])
+
+
+def make_feed(plans: list[LabelPlan], collector: Collector) -> Feed:
+    training, learner = collector.training, collector.learner
+    inputs = collector.faces.store.crops if learner.dbvae else learner.inputs
+    options = {
+        "batch_size": training.optimisation.batch_size,
+        "seed": training.seed,
+        "mirror": training.mirror_augments,
+        "augmentation": training.optimisation.augment,
+    }
+    if len(plans) == 1:
+        return _by_draws(plans[0], collector, inputs, options)
+    return _by_loss_weights(plans, collector, inputs, options)
+
+
+def _by_draws(plan: LabelPlan, collector: Collector, inputs: Any, options: dict[str, Any]) -> Feed:
+    method, rows, arrays = plan.method, plan.rows, [inputs, plan.targets]
+    if collector.training.design.frozen and "logits" in method.follows:
+        known = collector.evidence(plan.label, rows, method.needs - {"features"})
 
         def by_own_errors(model: keras.Model) -> np.ndarray:
             logits = np.log(predict(model, inputs, rows) + 1e-12)
             return method.weights(replace(known, logits=logits)).draws
 
-        return Resampler((inputs, targets), rows, by_own_errors, size, **options)
+        return Resampler(arrays, rows, by_own_errors, **options)
     if collector.learner.dbvae and "latents" in method.follows:
-        weigh = by_latents(method, collector.evidence(rows, ()), inputs, rows)
-        return Resampler((inputs, targets), rows, weigh, size, class_names=faces.classes, **options)
+        weigh = by_latents(method, collector.evidence(plan.label, rows, ()), inputs, rows)
+        return Resampler(arrays, rows, weigh, class_names=plan.label.classes, **options)
 
-    weights = method.weights(collector.evidence(rows, method.needs))
-    arrays: list[Any] = [inputs, targets]
-    draws = weights.draws * emphasis
+    weights = plan.weights(collector)
     if weights.loss is not None:
-        arrays.append(np.zeros(len(targets), "float32"))
-        arrays[2][rows] = weights.loss
+        arrays.append(plan.loss_weights(weights.loss))
     if weights.augmented is not None:
-        options["augmentation"] = np.full(len(targets), strength)
-        options["augmentation"][rows[weights.augmented]] = max(strength, 1.0)
-    return Feed(arrays, lambda rng: rows[samplers.weighted(draws, rng)], size, **options)
+        strength = np.full(len(plan.targets), options["augmentation"])
+        strength[rows[weights.augmented]] = max(options["augmentation"], 1.0)
+        options = options | {"augmentation": strength}
+    return Feed(arrays, lambda rng: rows[samplers.weighted(weights.draws, rng)], **options)
+
+
+def _by_loss_weights(
+    plans: list[LabelPlan], collector: Collector, inputs: Any, options: dict[str, Any]
+) -> Feed:
+    """Labels would each draw other faces. So all are drawn once, and each label weighs its loss."""
+    labels, losses = [plan.label for plan in plans], []
+    for plan in plans:
+        total = plan.weights(collector).total
+        losses.append(plan.loss_weights(total / total.mean()))
+    arrays = [inputs, joined(labels, [plan.targets for plan in plans]), joined(labels, losses)]
+    return Feed(arrays, lambda rng: rng.permutation(collector.train_rows), **options)

@@ -10,6 +10,7 @@ from fairface_tf.data.feed import Feed, gather
 from fairface_tf.data.samplers import spread
 from fairface_tf.errors import InputError
 from fairface_tf.models.dbvae import DBVAE
+from fairface_tf.models.kernels import quick_kernels
 from fairface_tf.models.precision import computing_in, fastest_for_training
 from fairface_tf.runtime import devices
 from fairface_tf.runtime.batches import at_least_two, safe_batch_size
@@ -50,11 +51,12 @@ def fit(
     if state.epochs_done < settings.epochs and not state.out_of_patience:
         epochs = range(state.epochs_done, settings.epochs)
         monitored = at_least_two(spread(validation, MOST_MONITORED))
-        watched = gather(feed.arrays[:2], monitored) if len(monitored) else None
+        watched = gather(feed.arrays, monitored) if len(monitored) else None
         size = safe_batch_size(len(monitored), _VALIDATION_BATCH)
         with (
             bar(job.name, settings.epochs * feed.steps) as progress,
             computing_in(precision, stepping),
+            quick_kernels(stepping),
         ):
 
             def advance(step: int, logs: Any) -> None:
@@ -89,10 +91,14 @@ def _compile(model: keras.Model, feed: Feed, settings: Optimisation, job: Job) -
     loss = keras.tree.map_structure(lambda _: "categorical_crossentropy", targets)
     # On a CPU, XLA speeds up large dense layers by fusing the update, and slows convolutions.
     xla = (_large_and_dense(model) or "auto") if job.xla == "auto" else job.xla
+    # With several labels, a weight of 0 marks a face that lacks one.
+    masked = len(feed.arrays) > 2 and isinstance(targets, dict)
+    accuracy = keras.tree.map_structure(lambda _: ["accuracy"], targets)
     model.compile(
         _optimizer(settings, feed.steps),
         loss=None if isinstance(model, DBVAE) else loss,
-        metrics=keras.tree.map_structure(lambda _: ["accuracy"], targets),
+        metrics=None if masked else accuracy,
+        weighted_metrics=accuracy if masked else None,
         # On JAX, more than one breaks `predict_on_batch`.
         steps_per_execution=min(feed.steps, 8) if keras.backend.backend() == "tensorflow" else 1,
         jit_compile=xla,

@@ -10,6 +10,7 @@ import numpy as np
 
 from fairface_tf.data.faces import Faces
 from fairface_tf.data.feed import Computed
+from fairface_tf.data.label import Label, joined
 from fairface_tf.debiasing.methods import find_method
 from fairface_tf.models.backbones import FeatureLayer
 from fairface_tf.models.backbones.loaded import LoadedBackbone, load_backbone, shared_backbone
@@ -31,8 +32,8 @@ class Learner:
     inputs: dict[str, Any]
     dbvae: DBVAE | None = None  # It shares every layer of `model` but the last.
 
-    def probabilities(self, rows: np.ndarray) -> np.ndarray:
-        """(rows, classes)."""
+    def probabilities(self, rows: np.ndarray) -> Any:
+        """(rows, classes), or a dict of those for several labels."""
         return predict(self.model, self.inputs, rows)
 
     def hidden(self, mirror: bool) -> Computed:
@@ -40,32 +41,30 @@ class Learner:
         below = self.model.with_parts(head=_below_last_layer(self.model.head), mirror=mirror)
         return Computed(partial(predict, below, self.inputs))
 
-    def last_layer(self) -> list[np.ndarray]:
-        """Its kernel and its bias."""
-        layer = self.dbvae.logits if self.dbvae else self.model.head.get_layer(LOGITS)
-        return layer.get_weights()
-
-    def set_last_layer(self, kernel: np.ndarray, bias: np.ndarray) -> None:
+    def set_last_layer(self, label: Label, kernel: np.ndarray, bias: np.ndarray) -> None:
         """In the DB-VAE too, so that the two saved models agree."""
-        self.model.head.get_layer(LOGITS).set_weights([kernel, bias])
-        if self.dbvae:
-            self.dbvae.logits.set_weights([kernel, bias])
+        for layer in self._last_layers(label):
+            layer.set_weights([kernel, bias])
 
-    def shift_logits(self, offsets: np.ndarray) -> None:
+    def shift_logits(self, label: Label, offsets: np.ndarray) -> None:
         """Builds the offsets into the bias, so that every copy and export has them."""
-        kernel, bias = self.last_layer()
-        self.set_last_layer(kernel, bias + offsets.astype("float32"))
+        kernel, bias = self._last_layers(label)[0].get_weights()
+        self.set_last_layer(label, kernel, bias + offsets.astype("float32"))
+
+    def _last_layers(self, label: Label) -> list[keras.Layer]:
+        """The one that trains comes first."""
+        own = self.model.head.get_layer(f"{LOGITS}_{label.output}" if label.output else LOGITS)
+        return [self.dbvae.logits, own] if self.dbvae else [own]
 
 
 def untrained(
     training: AttributeTraining,
     faces: Faces,
     rows: np.ndarray,
-    targets: np.ndarray,
     diversity: FrozenDiversity | None,
 ) -> Learner:
     """`rows` are the training faces, which choose the layer and standardise the features."""
-    design, store = training.design, faces.store
+    design, store, labels = training.design, faces.store, faces.each_label
     keras.utils.set_random_seed(training.seed)
     load = shared_backbone if design.frozen else load_backbone
     backbone = load(design.backbone, store.crops.shape[-1])
@@ -73,10 +72,10 @@ def untrained(
     model, layer = build_attribute_model(
         design,
         backbone,
-        len(faces.classes),
+        joined(labels, [len(label.classes) for label in labels]),
         store.crops,
         rows,
-        targets=targets,
+        targets=np.hstack([faces.targets(label) for label in labels]),
         diversity=diversity,
         keys=store.keys,
         seed=training.seed,

@@ -19,6 +19,14 @@ class Optimisation:
     schedule: str = "cosine"
     patience: int | None = None
     augment: float = 0.0
+    scaled: bool = False  # whether `epochs` is for 1,000 faces, and is to be scaled to the data
+
+    def for_faces(self, count: int) -> "Optimisation":
+        """More faces get more steps, but fewer epochs."""
+        if not self.scaled:
+            return self
+        epochs = max(1, round(self.epochs * (count / 1000) ** -0.4))
+        return replace(self, epochs=epochs, scaled=False)
 
 
 @dataclass(frozen=True)
@@ -49,3 +57,4 @@ class AttributeTraining:
     rare_classes: RareClasses = field(default_factory=RareClasses)
     vae: Mapping[str, Any] | None = None  # DBVAE's keywords, to make the model one
     seed: int = 0
+    mirror_augments: bool = True

@@ -6,8 +6,11 @@ from fairface_tf.data.faces import Faces
 from fairface_tf.debiasing.class_prior import RareClasses
 from fairface_tf.models.building import AttributeDesign, DiversityDesign
 from fairface_tf.recipes import Recipe
+from fairface_tf.recipes.schema import TrainSettings
 from fairface_tf.training.diversity import DiversityTraining
 from fairface_tf.training.options import AttributeTraining, Job, Optimisation
+
+_AUTO_EPOCHS = 7  # for 1,000 faces
 
 
 def attribute_training(recipe: Recipe, faces: Faces) -> AttributeTraining:
@@ -27,7 +30,7 @@ def attribute_training(recipe: Recipe, faces: Faces) -> AttributeTraining:
     )
     return AttributeTraining(
         design,
-        Optimisation(**recipe.train.model_dump()),
+        _optimisation(recipe.train),
         method=debias.method,
         groups=debias.columns(list(faces.groups), faces.balanced_groups),
         soft_estimates=debias.estimates == "soft",
@@ -49,7 +52,7 @@ def diversity_training(recipe: Recipe) -> DiversityTraining:
         head_width=settings.head_width,
         dropout=settings.dropout,
     )
-    optimisation = Optimisation(**settings.train.model_dump())
+    optimisation = _optimisation(settings.train)
     return DiversityTraining(
         design, optimisation, settings.cell_target, settings.region, recipe.seed
     )
@@ -57,3 +60,10 @@ def diversity_training(recipe: Recipe) -> DiversityTraining:
 
 def job_for(recipe: Recipe, name: str = "Training", checkpoints: Path | None = None) -> Job:
     return Job(name, checkpoints, **recipe.hardware.model_dump())
+
+
+def _optimisation(train: TrainSettings) -> Optimisation:
+    keys = train.model_dump()
+    if train.epochs == "auto":
+        keys.update(epochs=_AUTO_EPOCHS, scaled=True)
+    return Optimisation(**keys)

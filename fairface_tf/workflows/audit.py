@@ -19,6 +19,7 @@ from fairface_tf.tabular.tables import write_table
 from fairface_tf.workflows.diversity_run import diversity_for, load_diversity
 from fairface_tf.workflows.preparing import open_usable_faces
 from fairface_tf.workflows.run_folder import REJECTED
+from fairface_tf.workflows.sources import require_one_label
 
 FORMAT_VERSION = 1
 _RECORD, _LEAKS = "audit.json", "leaks.csv"
@@ -37,6 +38,7 @@ def audit(recipe: Recipe, out: Path) -> tuple[str, dict[str, pd.DataFrame]]:
     output = Output(out, AUDIT)
     output.check(_FILES)
     faces = open_usable_faces(recipe, output)
+    require_one_label(faces, "audit")
     diversity, estimates = diversity_for(recipe, out), pd.DataFrame()
     if diversity:
         estimates = load_diversity(diversity).estimated_groups(faces.store)

@@ -24,8 +24,9 @@ from fairface_tf.workflows.diversity_run import (
     load_diversity,
     train_diversity_run,
 )
+from fairface_tf.workflows.naming import answers_of, subject
 from fairface_tf.workflows.run_folder import REJECTED, RESULTS, RunFolder
-from fairface_tf.workflows.sources import anchored, make_splits, open_faces
+from fairface_tf.workflows.sources import anchored, make_splits, open_faces, require_one_label
 from fairface_tf.workflows.trials import Task, data_key, run_tasks
 
 _GALLERY_FACES = 12
@@ -60,6 +61,7 @@ def _compare(
         opened = {key: open_faces(each) for key, each in distinct.items()}
         faces_of = {name: opened[data_key(each.data)] for name, each in variants.items()}
         faces = next(iter(faces_of.values()))
+        require_one_label(faces, "compare")
         report_losses(faces, run)
         make_splits(recipe, faces)  # A class that is too small shows before any training.
         diversity = diversity_for(recipe, out)
@@ -87,7 +89,7 @@ def _compare(
         if recipe.report.galleries:
             sections.append(_galleries(trials[: len(variants)], faces))
         notes = _notes(variants, faces, tasks[0])
-        title = f"{recipe.task.title()} models compared"
+        title = f"Models of {subject(recipe, answers_of(faces))} compared"
         with run.saving() as new:
             write_table(new.results / REJECTED, faces.rejected)
             write_comparison(comparison, new.results, title=title, notes=notes, sections=sections)

@@ -1,5 +1,6 @@
 """Exports a trained run, with its crop recipe and model card."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from fairface_tf.errors import InputError
 from fairface_tf.reports.model_card import model_card
 from fairface_tf.serving.manifest import LITERT
 from fairface_tf.workflows.diversity_run import find_diversity, load_diversity
+from fairface_tf.workflows.naming import subject
 from fairface_tf.workflows.records import ClassifierRecord, RunRecord
 from fairface_tf.workflows.run_folder import EXPORT, METRICS, MODEL, RunFolder
 from fairface_tf.workflows.run_notes import run_notes
@@ -36,13 +38,15 @@ def export_run(run: RunFolder, litert: bool = False) -> Path:
         evaluate_run(run)
     crop, framing = record.crop, record.framing
     landmarks = framing and framing["landmarks"] if crop.aligned else crop.landmarks.tolist()
-    manifest = {"crop": crop.to_dict(), "landmarks": landmarks, "framing": framing}
+    manifest: dict[str, Any] = {"crop": crop.to_dict(), "landmarks": landmarks, "framing": framing}
     with run.output.replacing([EXPORT]) as staging:
         if run.kind == "diversity":
             shape = (crop.size, crop.size, 1 if crop.grey else 3)
             model = load_diversity(run).model(shape, hidden=list(HEADS)).plain()
         else:
-            model, manifest["classes"] = load_model(run.results / MODEL), record.classes
+            model, answers = load_model(run.results / MODEL), run.record(ClassifierRecord).answers
+            several = {"labels": [asdict(each) for each in answers]}
+            manifest |= several if len(answers) > 1 else {"classes": record.classes}
         export_model(model, staging / EXPORT, manifest, _card(run, manifest), litert)
     return run.path / EXPORT
 
@@ -65,17 +69,24 @@ def _card(run: RunFolder, manifest: dict[str, Any]) -> str:
         return model_card(
             title="diversity features", manifest=manifest, facts=facts, notes=notes, results=results
         )
-    choices = run.record(ClassifierRecord).final.choices
+    record = run.record(ClassifierRecord)
+    choices = record.final.choices
+    methods = [f"{n}: {fit.choices.debias_method}" for n, fit in record.final.labels.items()]
     facts |= {
         "Data": Path(recipe.data.source).name,
         "Training faces": ", ".join(f"{count:,} {label}" for label, count in sizes.items()),
-        "Debiasing": choices.debias_method or recipe.debias.method,
+        "Debiasing": ", ".join(methods) or choices.debias_method or recipe.debias.method,
         "Prior correction, built in": str(choices.prior_correction or "none"),
     }
     if recipe.diversity.used:
         notes += _diversity_credit(run)
+    results = {f"Results: {label}": each for label, each in metrics.get("labels", {}).items()}
     return model_card(
-        title=recipe.task, manifest=manifest, facts=facts, notes=notes, results={"Results": metrics}
+        title=subject(recipe, record.answers),
+        manifest=manifest,
+        facts=facts,
+        notes=notes,
+        results=results or {"Results": metrics},
     )
 
 

@@ -2,13 +2,13 @@
 
 from typing import Any, Literal
 
-import numpy as np
 from pydantic import BaseModel
 
 from fairface_tf.data.faces import Faces
 from fairface_tf.data.splits import Split
 from fairface_tf.debiasing.choice import Choice
 from fairface_tf.faces.alignment import CropSettings
+from fairface_tf.serving.answers import Answer
 
 FORMAT_VERSION = 1
 FINAL = "final"
@@ -34,21 +34,31 @@ class RunRecord(BaseModel):
     data: DataRecord
 
 
-class TrainingChoices(BaseModel):
-    layer: str
-    grid: int
-    pool: str
-    head_weights: int
+class LabelChoices(BaseModel):
     debias_method: str | None = None
     prior_correction: float | Literal["auto"] | None = None
     rare_class_bonus: float | None = None
 
 
-class FitRecord(BaseModel):
-    history: dict[str, list[float]]
-    choices: TrainingChoices
+class TrainingChoices(LabelChoices):
+    layer: str
+    grid: int
+    pool: str
+    head_weights: int
+
+
+class LabelFit(BaseModel):
+    choices: LabelChoices
     debiasing: Choice | None = None
     validation: dict[str, float]  # accuracy and balanced accuracy, if there were faces to score
+
+
+class FitRecord(LabelFit):
+    """Of several labels, each has its own in `labels`, and the fields here are the first's."""
+
+    history: dict[str, list[float]]
+    choices: TrainingChoices
+    labels: dict[str, LabelFit] = {}
 
 
 class LatentSpaceRecord(BaseModel):
@@ -61,10 +71,15 @@ class LatentSpaceRecord(BaseModel):
 class ClassifierRecord(RunRecord):
     fits: dict[str, FitRecord]  # any folds, then FINAL
     diversity_key: str
+    labels: list[Answer] = []
     latent_space: LatentSpaceRecord | None = None
     balanced_groups: list[str] | None = None  # the columns that debiasing was allowed
     # For each row of predictions.csv, one number for a person's faces and their copies.
     units: list[int] | None = None
+
+    @property
+    def answers(self) -> list[Answer]:
+        return self.labels or [Answer("label", self.classes)]
 
     @property
     def final(self) -> FitRecord:
@@ -78,14 +93,18 @@ class DiversityRecord(RunRecord):
 
 def run_record(key: str, faces: Faces, split: Split) -> RunRecord:
     """What later steps need to know about the data."""
-    sizes = np.bincount(faces.labels[split.train], minlength=len(faces.classes))
+    sizes: dict[str, int] = {}
+    for label in faces.each_label:
+        counts = label.one_hot()[split.train].sum(axis=0, dtype=int).tolist()
+        prefix = f"{label.name}: " if label.output else ""
+        sizes |= {prefix + name: n for name, n in zip(label.classes, counts, strict=True)}
     data = DataRecord(
         key=faces.key,
         images_key=faces.store.key,
         credit=faces.credit,
         groups=list(faces.groups.columns),
         notes=faces.notes,
-        training_faces=dict(zip(faces.classes, sizes.tolist(), strict=True)),
+        training_faces=sizes,
         left_out=faces.rows["split"].iloc[split.left_out].value_counts().to_dict(),
         losses=faces.losses.to_dict("records"),
     )

@@ -9,7 +9,7 @@ def run_notes(run: RunFolder) -> list[str]:
     notes = [data.credit] if data.credit else []
     notes += data.notes
     if run.kind == "classifier":
-        notes += _training_notes(run, run.record(ClassifierRecord))
+        notes += _training_notes(run.record(ClassifierRecord))
     for part, count in data.left_out.items():
         notes.append(
             f"{count} {part} faces repeat an image or person from another split and are left out."
@@ -34,13 +34,17 @@ def balancing_note(groups: list[str], balanced: list[str]) -> str:
     return note
 
 
-def _training_notes(run: RunFolder, record: ClassifierRecord) -> list[str]:
+def _training_notes(record: ClassifierRecord) -> list[str]:
     notes, choice = [], record.final.debiasing
     if record.data.groups and record.balanced_groups is not None:
         notes.append(balancing_note(record.data.groups, record.balanced_groups))
-    if choice and choice.reason:
+    if record.final.labels:
+        methods = {name: fit.choices.debias_method for name, fit in record.final.labels.items()}
+        used = [f"{method} for {name}" for name, method in methods.items() if method != "none"]
+        notes.append(f"Debiasing: {', '.join(used) or 'none'}.")
+    elif choice and choice.reason:
         notes.append(f"debias.method=auto: {choice.reason}")
-    if folds := run.recipe.split.folds:
+    if folds := len(record.fits) - 1:
         notes.append(
             f"Each face was scored by the one of {folds} models that did not train on it. "
             "The saved model was trained the same way on all folds."

@@ -10,6 +10,7 @@ from fairface_tf.data import splits
 from fairface_tf.data.faces import Faces, load_faces
 from fairface_tf.data.readers import locate, read_source
 from fairface_tf.data.readers.listing import Listing
+from fairface_tf.data.several_labels import build_joint_table
 from fairface_tf.data.table import build_table
 from fairface_tf.errors import InputError
 from fairface_tf.faces.alignment import CropSettings
@@ -20,20 +21,29 @@ from fairface_tf.tabular.labels import missing_names
 from fairface_tf.tabular.roles import is_race_or_gender
 from fairface_tf.tabular.tables import column_key
 
+# With fewer people than this, a fifth of them would leave the report's intervals too wide.
+_FEW_FACES, _AUTO_FOLDS = 1000, 4
+
 
 def open_faces(recipe: Recipe, *, to_train: bool = True) -> Faces:
     data = recipe.data
-    listing = read_source(data.source, data.label, data.image_key)
-    label = data.label or listing.label
-    table = build_table(listing, label, data.groups, smile=recipe.task == "smile", votes=data.votes)
-    if column_key(label) in listing.demographic or is_race_or_gender(label, table.classes):
-        if to_train:
-            raise InputError(
-                f"The label '{label}' ({', '.join(table.classes[:3])}) is race, gender or skin "
-                "tone, which only the diversity classifier learns (train_diversity), and which no "
-                "step reports for an image. Use it in data.groups."
-            )
-        listing.demographic = [*listing.demographic, "label"]
+    listing = read_source(data.source, next(iter(data.labels), None), data.image_key)
+    names = data.labels or listing.several_labels or [listing.label]
+    if len(names) > 1:
+        table = build_joint_table(listing, names, data.groups)
+    else:
+        smile = recipe.task == "smile"
+        table = build_table(listing, names[0], data.groups, smile=smile, votes=data.votes)
+    classes = {each.name: each.classes for each in table.several} or {names[0]: table.classes}
+    for label, own in classes.items():
+        if column_key(label) in listing.demographic or is_race_or_gender(label, own):
+            if to_train:
+                raise InputError(
+                    f"The label '{label}' ({', '.join(own[:3])}) is race, gender or skin tone, "
+                    "which only the diversity classifier learns (train_diversity), and which no "
+                    "step reports for an image. Use it in data.groups."
+                )
+            listing.demographic = [*listing.demographic, label if table.several else "label"]
     # Groups that are too many for a report, or unknown, are refused now, not after training.
     make_groupings(table.groups, len(table.rows))
     recipe.debias.columns(list(table.groups), table.balanced_groups)
@@ -75,16 +85,20 @@ def open_diversity_faces(recipe: Recipe) -> Faces:
 def _crop_settings(recipe: Recipe, listing: Listing, aligned: bool) -> CropSettings:
     """Photos are framed as the backbone wants them. A store's crops stay as they were framed."""
     eye_distance = listing.eye_distance or recipe.backbone.resolved().eye_distance
-    return CropSettings(
-        recipe.data.size, recipe.data.grey, aligned or listing.aligned, eye_distance
-    )
+    data = recipe.data
+    return CropSettings(data.size, data.grey, aligned or listing.aligned, eye_distance, data.refine)
 
 
 def make_splits(recipe: Recipe, faces: Faces) -> list[splits.Split]:
     """One split; or, with folds, one per fold and a last without test faces, for the export."""
-    settings = recipe.split
-    if settings.folds:
-        return splits.folds(faces, settings.folds, settings.validation, recipe.seed)
+    settings, folds = recipe.split, recipe.split.folds
+    if folds == "auto":
+        few = len(np.unique(faces.units[faces.usable])) < _FEW_FACES
+        folds = (
+            _AUTO_FOLDS if few and not (settings.given and splits.has_own_split(faces)) else None
+        )
+    if folds:
+        return splits.folds(faces, folds, settings.validation, recipe.seed)
     return [splits.holdout(faces, settings.validation, settings.test, recipe.seed, settings.given)]
 
 
@@ -109,6 +123,11 @@ def anchored(recipe: Recipe, with_data: bool = True) -> Recipe:
         except InputError as error:
             raise InputError(f"{error} To train without it, set diversity.source=null.") from None
     return make_recipe(recipe.model_dump(), changes)
+
+
+def require_one_label(faces: Faces, step: str) -> None:
+    if faces.several:
+        raise InputError(f"{step} takes one label at a time: set data.label={faces.label_name}.")
 
 
 def log_notes(faces: Faces) -> None:

@@ -1,28 +1,33 @@
-"""Trains a recipe's smile or expression model into a run folder."""
+"""Trains a recipe's attribute model into a run folder."""
 
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from fairface_tf.data.faces import Faces
+from fairface_tf.data.label import Label
 from fairface_tf.data.splits import Split
 from fairface_tf.debiasing.methods import NONE
 from fairface_tf.models.backbones.key import weights_key
 from fairface_tf.recipes import Recipe
 from fairface_tf.runtime.devices import is_chief
 from fairface_tf.runtime.progress import log
+from fairface_tf.serving.answers import answer_columns
 from fairface_tf.storage.cache import digest
 from fairface_tf.tabular.tables import write_table
 from fairface_tf.workflows.claiming import checkpointing, claim, report_losses
 from fairface_tf.workflows.diversity_run import diversity_for, diversity_key, load_diversity
+from fairface_tf.workflows.naming import answers_of
 from fairface_tf.workflows.records import (
     FINAL,
     ClassifierRecord,
     FitRecord,
+    LabelChoices,
+    LabelFit,
     TrainingChoices,
     run_record,
 )
@@ -84,7 +89,7 @@ def _train(
             fits[name] = _fit_record(recipe, trained, faces, split.validation)
             if len(split.test) and is_chief():
                 table = _predictions(faces, split.test, trained.learner.probabilities(split.test))
-                tables.append(table.assign(fold=number) if recipe.split.folds else table)
+                tables.append(table.assign(fold=number) if len(splits) > 1 else table)
     if not is_chief():
         return
 
@@ -92,6 +97,7 @@ def _train(
     record = ClassifierRecord(
         **dict(run_record(key, faces, split)),
         fits=fits,
+        labels=answers_of(faces),
         diversity_key=diversity_key(diversity_run),
         balanced_groups=None if training.method == NONE else list(training.groups),
         units=faces.units[predictions["row"]].tolist(),
@@ -110,27 +116,43 @@ def _train(
 def _fit_record(
     recipe: Recipe, trained: "TrainedClassifier", faces: Faces, validation: np.ndarray
 ) -> FitRecord:
-    choices = TrainingChoices(
-        **asdict(trained.learner.layer),
-        head_weights=trained.head_weights,
-        debias_method=trained.debiasing.method,
-        prior_correction=recipe.head.prior_correction or None,
-        rare_class_bonus=trained.rare_class_bonus,
+    outputs = trained.learner.probabilities(validation) if len(validation) else None
+    fits = {}
+    for number, label in enumerate(faces.each_label):
+        choices = LabelChoices(
+            debias_method=trained.debiasing[number].method,
+            prior_correction=recipe.head.prior_correction or None,
+            rare_class_bonus=trained.rare_class_bonuses[number],
+        )
+        scores = _scores(label, validation, outputs) if len(label.known(validation)) else {}
+        fits[label.name] = LabelFit(
+            choices=choices, debiasing=trained.debiasing[number], validation=scores
+        )
+    first = fits[faces.label_name]
+    shared = TrainingChoices(
+        **dict(first.choices), **asdict(trained.learner.layer), head_weights=trained.head_weights
     )
-    scores = {}
-    if len(validation):
-        labels = faces.labels[validation]
-        right = pd.Series(trained.learner.probabilities(validation).argmax(axis=1) == labels)
-        balanced = right.groupby(labels).mean().mean()
-        scores = {"accuracy": right.mean(), "balanced_accuracy": balanced}
-        log.info("On validation faces: accuracy %.3f, balanced accuracy %.3f.", *scores.values())
     return FitRecord(
-        history=trained.history, choices=choices, debiasing=trained.debiasing, validation=scores
+        history=trained.history,
+        choices=shared,
+        debiasing=first.debiasing,
+        validation=first.validation,
+        labels=fits if faces.several else {},
     )
 
 
-def _predictions(faces: Faces, rows: np.ndarray, probabilities: np.ndarray) -> pd.DataFrame:
-    table = faces.rows.loc[rows, ["file", "label"]]
-    table["prediction"] = np.array(faces.classes)[probabilities.argmax(axis=1)]
-    table[[f"p_{name}" for name in faces.classes]] = probabilities
+def _scores(label: Label, rows: np.ndarray, outputs: Any) -> dict[str, float]:
+    codes = label.codes[rows]
+    right = pd.Series(label.part_of(outputs).argmax(axis=1) == codes)[codes >= 0]
+    balanced = right.groupby(codes[codes >= 0]).mean().mean()
+    which = f" ({label.name})" if label.output else ""
+    log.info("On validation faces%s: accuracy %.3f, balanced %.3f.", which, right.mean(), balanced)
+    return {"accuracy": right.mean(), "balanced_accuracy": balanced}
+
+
+def _predictions(faces: Faces, rows: np.ndarray, outputs: Any) -> pd.DataFrame:
+    answers, labels = answers_of(faces), faces.each_label
+    truths = {a.column("label"): b.names()[rows] for a, b in zip(answers, labels, strict=True)}
+    said = answer_columns(answers, [label.part_of(outputs) for label in labels])
+    table = pd.DataFrame({"file": faces.rows["file"].iloc[rows], **truths, **said})
     return table.join([faces.groups, faces.rows[["identity"]]]).assign(row=rows)

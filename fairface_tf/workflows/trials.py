@@ -160,7 +160,7 @@ def _train_and_keep(task: Task) -> None:
             scratch,
             predictions=np.concatenate(predictions),
             head_weights=trained.head_weights,
-            method=trained.debiasing.method,
+            method=trained.debiasing[0].method,
             epochs=len(trained.history["loss"]),
         )
 

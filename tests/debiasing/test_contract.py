@@ -68,7 +68,7 @@ def test_it_trains_through_a_recipe(name, table, backbone_file):
     faces = open_faces(recipe)
     (split,) = make_splits(recipe, faces)
     trained = making.trained(recipe, faces, split, diversity)
-    assert (trained.debiasing.method, len(trained.history["loss"])) == (name, 2)
+    assert (trained.debiasing[0].method, len(trained.history["loss"])) == (name, 2)
     assert trained.learner.probabilities(split.test).sum(axis=1) == pytest.approx(1, abs=1e-5)
 
 

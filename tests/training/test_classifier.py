@@ -197,7 +197,7 @@ def test_baselines_change_the_class_balance_at_equal_training(table, method, sha
     making.trained(recipe, faces, Split(rows, NOBODY, NOBODY))
     (feed,) = feeds
     assert feed.rows.size == 100
-    assert attribute.learned_shares(feed)[1] == pytest.approx(share, abs=0.04)
+    assert attribute.learned_shares(feed, faces.each_label[0])[1] == pytest.approx(share, abs=0.04)
 
 
 def test_augment_rare_draws_rare_faces_more_and_augments_only_them(table, feeds, monkeypatch):

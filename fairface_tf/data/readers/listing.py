@@ -42,6 +42,7 @@ class Listing:
     pixels: Sequence[np.ndarray | bytes] | np.ndarray | None = None
     aligned: bool = False  # the images are crops already
     from_photos: bool = False  # ... and this package's alignment made them
+    several_labels: Sequence[str] = ()  # a store's, which take the place of `label`
     eye_distance: float | None = None  # ... with this setting
     # For ready crops of a known framing: their `side`, and `landmarks` as fractions of it.
     framing: Mapping[str, Any] | None = None

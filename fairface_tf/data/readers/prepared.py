@@ -35,12 +35,14 @@ def write(folder: Path, faces: "Faces") -> None:
             append(crops[row])
     table = faces.rows.drop(columns="reason").join(faces.groups)
     table["label"] = table["label"].mask(faces.undecided, "")
+    table = table.assign(**{label.name: label.names() for label in faces.several})
     if faces.votes is not None:
         table = table.join(faces.votes.add_prefix("votes_"))
     write_table(folder / TABLE, table.iloc[rows].assign(crop=np.arange(len(rows))))
     manifest = {
         "format_version": FORMAT_VERSION,
         "classes": faces.classes,
+        "labels": [label.name for label in faces.several],
         "groups": list(faces.groups.columns),
         "balanced_groups": faces.balanced_groups,
         "votes": [] if faces.votes is None else list(faces.votes.columns),
@@ -77,6 +79,7 @@ def read(folder: Path) -> Listing | None:
         pixels=[crops[int(number)] for number in numbers],
         aligned=True,
         from_photos=manifest["from_photos"],
+        several_labels=manifest.get("labels", ()),
         eye_distance=manifest.get("eye_distance", CropSettings.eye_distance),
         framing=manifest.get("framing"),
         votes={name: np.nan_to_num(to_numbers(rows[column])) for name, column in voted.items()},
