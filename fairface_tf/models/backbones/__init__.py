@@ -14,7 +14,7 @@ from fairface_tf.models.backbones.siglip import Siglip
 
 __all__ = ["BACKBONES", "Backbone", "FeatureLayer", "find_backbone"]
 
-# By `backbone.name`. A word in capitals stands for any text.
+# By `backbone.name`. FILE and PRESET stand for any text.
 BACKBONES: dict[str, type[Backbone]] = {
     "facenet": FaceNet,
     "mobilenet": MobileNet,
@@ -28,6 +28,6 @@ BACKBONES: dict[str, type[Backbone]] = {
 
 def find_backbone(name: str) -> type[Backbone]:
     for pattern, backbone in BACKBONES.items():
-        if name == pattern or re.fullmatch(re.sub("[A-Z]{2,}", ".+", re.escape(pattern)), name):
+        if re.fullmatch(re.sub("FILE|PRESET", ".+", re.escape(pattern)), name):
             return backbone
     raise InputError(f"backbone.name: there is no backbone '{name}'. {suggestion(name, BACKBONES)}")
