@@ -22,9 +22,9 @@ def finding_of_labels(results: Results) -> str:
         f"and the lowest is {percent(accuracy[lowest])}, for {lowest}."
     ]
     if behind := [
-        f"{name}, for {_behind(each)}" for name, each in results.items() if _behind(each)
+        f"{name} ({_behind(each)})" for name, each in results.items() if _behind(each)
     ]:
-        sentences.append(f"Errors are larger than chance would give in {listing(behind)}.")
+        sentences.append(f"A group is behind by more than chance in {listing(behind)}.")
     elif not any(result["groups"] for result in results.values()):
         sentences.append("No groups were measured.")
     if idle := [name for name, each in results.items() if each["majority"]["beaten"] is False]:
