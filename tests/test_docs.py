@@ -13,7 +13,8 @@ def test_links_lead_somewhere(page):
         assert (page.parent / file).exists(), file
         if anchor:
             headings = re.findall(r"^#+ (.*)", (page.parent / file).read_text(), re.MULTILINE)
-            assert anchor in [each.lower().replace(" ", "-") for each in headings]
+            plain = [re.sub(r"[^\w -]", "", each.lower()) for each in headings]
+            assert anchor in [each.replace(" ", "-") for each in plain]
 
 
 def example(page, number, tmp_path, monkeypatch):

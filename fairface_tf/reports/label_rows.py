@@ -21,9 +21,7 @@ def finding_of_labels(results: Results) -> str:
         f"Over {len(results)} labels, mean accuracy is {percent(np.mean([*accuracy.values()]))}, "
         f"and the lowest is {percent(accuracy[lowest])}, for {lowest}."
     ]
-    if behind := [
-        f"{name} ({_behind(each)})" for name, each in results.items() if _behind(each)
-    ]:
+    if behind := [f"{name} ({_behind(each)})" for name, each in results.items() if _behind(each)]:
         sentences.append(f"A group is behind by more than chance in {listing(behind)}.")
     elif not any(result["groups"] for result in results.values()):
         sentences.append("No groups were measured.")

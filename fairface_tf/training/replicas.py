@@ -73,8 +73,9 @@ def fit_replica(
                 listeners.on_train_batch_end(step + steps - 1, latest)
         copy_weights(replica, model)
         if validation:
+            x, y, weights = keras.utils.unpack_x_y_sample_weight(validation)
             scores = model.evaluate(
-                *validation, batch_size=validation_batch, verbose=0, return_dict=True
+                x, y, validation_batch, sample_weight=weights, verbose=0, return_dict=True
             )
             latest |= {f"val_{name}": value for name, value in scores.items()}
         listeners.on_epoch_end(epoch, latest)

@@ -50,7 +50,7 @@ def name_of(backbone_file, benchmark_data, published, tmp_path):
             published(pattern)
         if pattern == "hub:PRESET":
             hub = pytest.importorskip("keras_hub", reason="the hub extra is not installed")
-            network = hub.models.ResNetBackbone([8], [3], [8, 8], [1, 1], [1, 2], "basic_block")
+            network = hub.models.ResNetBackbone([64], [3], [64, 64], [1, 1], [1, 2], "basic_block")
             network.save_to_preset(str(tmp_path / "preset"))
             hub.layers.ResNetImageConverter(scale=1 / 255).save_to_preset(str(tmp_path / "preset"))
             return f"hub:{tmp_path / 'preset'}"

@@ -14,7 +14,7 @@ MUON = {"optimizer": "muon", "learning_rate": 0.005}
 
 
 def train_all(table, backbone_file, small_epochs=2, **hardware):
-    """The history and weights of a diversity classifier, a twofold head, two CNNs and a DB-VAE."""
+    """The history and weights of a diversity classifier, a twofold head, three CNNs and a DB-VAE."""
     shared = {"train": SGD, "hardware": hardware}
     frozen = making.settings(table, backbone_file, twofold=True)
     frozen = make_recipe(frozen, shared | {"diversity.train": SGD, "diversity.dropout": 0})
@@ -28,6 +28,7 @@ def train_all(table, backbone_file, small_epochs=2, **hardware):
     for name, recipe in {
         "twofold": frozen,
         "cnn": make_recipe(small, shared | {"debias.method": "class_weights"}),
+        "two labels": make_recipe(small, shared | {"data.label": ["label", "kind"]}),
         "muon": make_recipe(small, {"hardware": hardware, "train": shared["train"] | MUON}),
         "dbvae": make_recipe(small, shared | {"vae.latent_dim": 2, "head.widths": [8]}),
     }.items():

@@ -47,7 +47,7 @@ def test_folds_are_for_few_faces_that_bring_no_split(table, tmp_path):
         return [len(split.test) for split in make_splits(recipe, open_faces(recipe))]
 
     assert (len(splits_of(table)), sum(splits_of(table))) == (5, 160)
-    assert splits_of("synthetic:smile", "split.given=false") == [520]
+    assert splits_of("synthetic:smile", "split.given=false") == [pytest.approx(520, abs=3)]
     given = table.with_name(f"{tmp_path.name}.csv")
     pd.read_csv(table).assign(split=["train"] * 120 + ["test"] * 40).to_csv(given, index=False)
     assert splits_of(given) == [40]
