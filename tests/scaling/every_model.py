@@ -14,7 +14,7 @@ MUON = {"optimizer": "muon", "learning_rate": 0.005}
 
 
 def train_all(table, backbone_file, small_epochs=2, **hardware):
-    """The history and weights of a diversity classifier, a twofold head, three CNNs and a DB-VAE."""
+    """History and weights of a diversity classifier, a twofold head, three CNNs and a DB-VAE."""
     shared = {"train": SGD, "hardware": hardware}
     frozen = making.settings(table, backbone_file, twofold=True)
     frozen = make_recipe(frozen, shared | {"diversity.train": SGD, "diversity.dropout": 0})

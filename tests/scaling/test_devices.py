@@ -2,6 +2,7 @@ import os
 import pickle
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import keras
 import numpy as np
@@ -45,6 +46,8 @@ def in_a_process(table, backbone_file, tmp_path):
 def one_device(table, backbone_file):
     with pytest.MonkeyPatch.context() as patch:
         every_model.without_latent_noise(patch.setattr)
+        # Replicas cannot use the fused batch norm, which rounds differently; see test_kernels.py.
+        patch.setattr("fairface_tf.training.fitting.quick_kernels", nullcontext)
         return every_model.train_all(table, backbone_file)
 
 
