@@ -87,6 +87,12 @@ def test_a_mistake_is_one_line_and_status_2(arguments, message, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_checking_a_recipe_imports_nothing_slow():
+    code = "import sys, fairface_tf.recipes; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"keras", "tensorflow", "ml_dtypes", "scipy", "pandas", "cv2"} & set(loaded)
+
+
 def test_a_recipe_file_can_extend_a_bundled_one(tmp_path):
     (tmp_path / "mine.yaml").write_text("extends: expression\ndata:\n  source: mine\n")
     data = load_recipe(tmp_path / "mine.yaml").data

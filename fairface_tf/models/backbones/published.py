@@ -1,15 +1,17 @@
 """Backbones whose weights are a publisher's safetensors file."""
 
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from fairface_tf.errors import InputError
 from fairface_tf.models.backbones.base import Backbone
 from fairface_tf.models.backbones.key import checksum
-from fairface_tf.models.tensors import Tensors
 from fairface_tf.storage.cache import digest
 from fairface_tf.storage.hub import HubFile, fetch
 from fairface_tf.storage.locations import models_folder
+
+if TYPE_CHECKING:
+    from fairface_tf.models.tensors import Tensors
 
 
 class Published(Backbone):
@@ -25,14 +27,20 @@ class Published(Backbone):
     def file_key(self, file: Path) -> str:
         return digest(checksum(file), self.size or self.input_size)
 
-    def tensors(self) -> Tensors:
-        return Tensors(self.weights_file(), self.source.repository)
+    def tensors(self) -> "Tensors":
+        return self._opened(self.weights_file())
+
+    def _opened(self, file: Path) -> "Tensors":
+        # Imported here, since it takes half a second and every step loads this module.
+        from fairface_tf.models.tensors import Tensors
+
+        return Tensors(file, self.source.repository)
 
     def _own_file(self, place: Path) -> Path:
         file = place / self.source.name if place.is_dir() else place
         if not file.is_file():
             raise InputError(f"backbone.weights: there is no file {file}.")
-        Tensors(file, self.source.repository).shape(self.telltale)
+        self._opened(file).shape(self.telltale)
         return file
 
     def _original(self) -> Path:
