@@ -14,15 +14,19 @@ head:
   taps: [{layer: stage5, grid: 2, pool: max}]
   dropout: 0.3
   prior_correction: 0.5
+traits:
+  model: siglip
 debias:
   method: auto
   rare_class_draws: 0.5
 train:
   epochs: auto
   batch_size: 32
-  learning_rate: 0.004
+  learning_rate: 0.006
   weight_decay: 0.05
   augment: 1
+  erase: 0.5
+  greyscale: 0.3
 compare:
   seeds: 3
   metric: worst_cell

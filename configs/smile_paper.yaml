@@ -23,6 +23,8 @@ diversity:
   taps: [{layer: avgpool}]
   shared_width: 512
   head_width: 4096
+report:
+  name_estimates: false  # The paper numbers its subgroups.
 compare:
   paper: smile
   seeds: 5

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from fairface_tf.training.group_metrics import GroupMetrics
     from fairface_tf.training.resampling import LatentResampler
     from fairface_tf.workflows.loading import load_data
+    from fairface_tf.workflows.searching import find_blind_spots
 
 __version__ = "0.2.0"
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "InputError",
     "LatentResampler",
     "diversity_model",
+    "find_blind_spots",
     "group_weights",
     "latent_weights",
     "load_data",
@@ -45,6 +47,7 @@ _HOMES = {
     "InputError": "errors",
     "LatentResampler": "training.resampling",
     "diversity_model": "models.from_arrays",
+    "find_blind_spots": "workflows.searching",
     "group_weights": "debiasing.arrays",
     "latent_weights": "debiasing.arrays",
     "load_data": "workflows.loading",

@@ -1,6 +1,7 @@
-"""Report how a run, or a CSV of anyone's predictions, treats each group."""
+"""Report whom a run, or a CSV of anyone's predictions, fails."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ from pipelines.cli import main_for
 
 if TYPE_CHECKING:
     from fairface_tf.fairness import FairnessReport
+    from fairface_tf.traits.looking import TraitOptions
 
 THRESHOLDS = {
     "min_accuracy": "least accuracy over all faces",
@@ -22,6 +24,8 @@ THRESHOLDS = {
     "max_equalized_odds_gap": "largest gap in recall or false-positive rate",
 }
 CSV_OPTIONS = ("label", "prediction", "score", "groups", "positive", "identity")
+PHOTO_OPTIONS = ("diversity", "aligned", "galleries")
+TRAIT_OPTIONS = ("trait", "ignore", "describer", "sample")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -62,6 +66,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COL",
         help="who is in the face, or none (default: an evident column, such as subject_id)",
     )
+    table.add_argument(
+        "--images",
+        metavar="COL",
+        help="each row's photo, from the file's folder: finds blind spots",
+    )
+    flag: dict[str, Any] = {"action": "store_true", "default": None}
+    table.add_argument("--aligned", help="the photos are face crops already", **flag)
+    table.add_argument("--galleries", help="show each blind spot's errors", **flag)
+    table.add_argument(
+        "--diversity", type=Path, metavar="RUN", help="add this run's estimated race and gender"
+    )
+    search = parser.add_argument_group("blind spots, of a run or with --images")
+    search.add_argument(
+        "--trait", action="append", metavar="PHRASE", help='also search by, say, "wearing a tie"'
+    )
+    search.add_argument("--ignore", help="traits, or families of them, not to search by", **names)
+    search.add_argument(
+        "--describer",
+        choices=["siglip", "none"],
+        help="none: measured traits alone (default: siglip, or a run's own setting)",
+    )
+    search.add_argument("--sample", type=int, metavar="N", help="the most faces to search")
     gate = parser.add_argument_group("gate: fractions from 0 to 1; a miss exits with status 1")
     for name, meaning in THRESHOLDS.items():
         gate.add_argument(f"--{name.replace('_', '-')}", type=float, metavar="X", help=meaning)
@@ -81,17 +107,20 @@ def run(args: argparse.Namespace) -> int:
     notes: list[str] = []
     if args.source.is_dir():
         out = args.out or args.source
-        if given := [f"--{name}" for name in CSV_OPTIONS if getattr(args, name) is not None]:
-            raise InputError(f"{args.source} is a folder; {', '.join(given)} apply only to a CSV.")
+        if given := _given(args, *CSV_OPTIONS, "images", *PHOTO_OPTIONS):
+            raise InputError(f"{args.source} is a folder; {given} apply only to a CSV.")
         from fairface_tf.workflows.evaluation import evaluate_run
         from fairface_tf.workflows.run_folder import RunFolder
         from fairface_tf.workflows.run_notes import run_notes
+        from fairface_tf.workflows.sources import trait_options
 
         folder = RunFolder.open(args.source)
         if folder.kind == "diversity" and not (thresholds.limits() or args.out):
             print_diversity(args.source)
             return 0
-        reports, notes = evaluate_run(folder, args.out, tuple(args.afr_weights)), run_notes(folder)
+        traits = _traits(args, trait_options(folder.recipe))
+        reports = evaluate_run(folder, args.out, tuple(args.afr_weights), traits)
+        notes = run_notes(folder)
     else:
         out = args.out or args.source.with_name(f"{args.source.stem}_report")
         report, notes = _from_csv(args, out)
@@ -142,9 +171,39 @@ def _from_csv(args: argparse.Namespace, out: Path) -> tuple["FairnessReport", li
         groups=args.groups or (),
         identity=args.identity,
     )
+    search = None
+    if args.images is not None:
+        from fairface_tf.traits.looking import TraitOptions
+        from fairface_tf.workflows.table_photos import PhotoSearch
+
+        traits, flags = _traits(args, TraitOptions("siglip")), (args.aligned, args.galleries)
+        search = PhotoSearch(args.images, traits, args.diversity, *map(bool, flags))
+    elif given := _given(args, *PHOTO_OPTIONS, *TRAIT_OPTIONS):
+        raise InputError(f"For {given}, name the column of photos with --images.")
     return evaluate_table(
-        args.source, columns, out, positive=args.positive, afr_weights=args.afr_weights
+        args.source,
+        columns,
+        out,
+        positive=args.positive,
+        afr_weights=args.afr_weights,
+        search=search,
     )
+
+
+def _traits(args: argparse.Namespace, usual: "TraitOptions") -> "TraitOptions":
+    """A phrase turns the describer on."""
+    model = args.describer or ("siglip" if args.trait else usual.model)
+    return replace(
+        usual,
+        model=None if model == "none" else model,
+        extra=[*usual.extra, *(args.trait or ())],
+        ignore=[*usual.ignore, *(args.ignore or ())],
+        sample=usual.sample if args.sample is None else args.sample,
+    )
+
+
+def _given(args: argparse.Namespace, *options: str) -> str:
+    return ", ".join(f"--{name}" for name in options if getattr(args, name) is not None)
 
 
 def _names(text: str) -> list[str]:

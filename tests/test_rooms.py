@@ -10,7 +10,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "fairface_tf"
 ROOMS = ["errors", "runtime", "storage", "tabular", "faces", "data", "models", "fairness"]
-ROOMS += ["debiasing", "training", "reports", "serving", "recipes", "workflows"]
+ROOMS += ["traits", "debiasing", "training", "reports", "serving", "recipes", "workflows"]
 SOURCES = sorted(path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py")
 
 

@@ -1,7 +1,11 @@
-"""Random changes of pose and lighting that leave a face's label alone."""
+"""Random changes of pose, lighting and what is visible that leave a face's label alone."""
+
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
+
+HIDING_DRAWS = 9
 
 
 def augment(
@@ -18,6 +22,27 @@ def draw_changes(
     amount = rng.uniform(-1, 1, (6, count)) * strength
     mirrored = (rng.random(count) < 0.5) & (np.asarray(strength) > 0) & mirror
     return np.vstack([amount, np.where(mirrored, -1, 1)]).T
+
+
+@dataclass(frozen=True)
+class Hiding:
+    """The shares of crops that lose a patch, and their colour. No one cue is then enough."""
+
+    erase: float = 0.0
+    greyscale: float = 0.0
+
+    def apply(self, crops: np.ndarray, draws: np.ndarray) -> np.ndarray:
+        """Changes `crops` in place. `draws` has HIDING_DRAWS numbers from 0 to 1 for each."""
+        size = crops.shape[1]
+        for crop, (erased, greyed, *rest) in zip(crops, draws, strict=True):
+            if erased < self.erase:
+                top, left = (size * 0.8 * np.array(rest[:2])).astype(int)
+                height, width = (size * (0.13 + 0.23 * np.array(rest[2:4]))).astype(int)
+                colour = 255 * np.array(rest[4 : 4 + crop.shape[2]])
+                crop[top : top + height, left : left + width] = colour
+            if greyed < self.greyscale and crop.shape[2] == 3:
+                crop[:] = cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY)[..., None]
+        return crops
 
 
 def apply_changes(crops: np.ndarray, changes: np.ndarray) -> np.ndarray:

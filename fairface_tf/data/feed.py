@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from fairface_tf.data.augment import apply_changes, draw_changes
+from fairface_tf.data.augment import HIDING_DRAWS, Hiding, apply_changes, draw_changes
 from fairface_tf.runtime.batches import at_least_two
 
 Plan = Callable[[np.random.Generator], np.ndarray]
@@ -58,15 +58,17 @@ class Feed(keras.callbacks.Callback):
         seed: int = 0,
         augmentation: np.ndarray | float = 0.0,
         mirror: bool = True,
+        hiding: Hiding | None = None,
     ) -> None:
         """`arrays` are inputs, targets and perhaps sample weights; `plan` gives rows of them.
 
         `augmentation` is its strength, for all rows or for each. It applies to images (4-D uint8),
-        and mirrors half of them unless `mirror` is False.
+        and mirrors half of them unless `mirror` is False. `hiding` comes on top of it.
         """
         super().__init__()
         self.arrays, self.plan, self.seed = tuple(arrays), plan, seed
         self.augmentation, self.mirror = np.asarray(augmentation), mirror
+        self.hiding = hiding or Hiding()
         rows = plan(np.random.default_rng(seed))
         self.batch_size = min(batch_size, len(rows))
         self.steps = -(-len(rows) // self.batch_size)
@@ -88,9 +90,9 @@ class Feed(keras.callbacks.Callback):
 
         def varied(array: np.ndarray) -> np.ndarray:
             if array.ndim == 4 and array.dtype == np.uint8 and np.any(strength):
-                return apply_changes(
-                    array, draw_changes(len(rows), rng, strength, self.mirror)[own]
-                )
+                changes = draw_changes(len(rows), rng, strength, self.mirror)[own]
+                draws = rng.random((len(rows), HIDING_DRAWS))[own]
+                return self.hiding.apply(apply_changes(array, changes), draws)
             return array
 
         batch = keras.tree.map_structure(varied, inputs), *rest

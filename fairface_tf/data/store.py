@@ -24,7 +24,7 @@ from fairface_tf.storage.rows import KEY, Batch, cached_rows
 
 Image = Path | bytes | np.ndarray
 
-_NAMES = ("crops", "thumbnails", "found", "problems")
+_NAMES = ("crops", "thumbnails", "landmarks", "found", "problems")
 # Stands for the content of a file that cannot be read, which gets another key once it can.
 _NO_PERMISSION = "no permission"
 
@@ -36,9 +36,17 @@ class Store:
     key: str  # names the images, boxes and settings, but not the code: runs are recognised by it
     keys: np.ndarray  # names each crop: its image, box and settings, and the code that made it
     crops: Any  # `Rows` of uint8, (images, size, size, 1 or 3)
+    landmarks: Any  # `Rows`, (images, 5, 2), in the upright photo's pixels; NaN if none was found
     found: np.ndarray  # how the crop was found; see alignment
     problems: np.ndarray  # why there is no crop, or ""
     copies: np.ndarray  # rows that show the same image share a number
+    # What it was opened with, for cropping some of the images another way.
+    sources: list[Image]
+    boxes: np.ndarray
+    settings: CropSettings
+
+    def reopened(self, rows: np.ndarray, settings: CropSettings) -> "Store":
+        return open_store([self.sources[row] for row in rows], self.boxes[rows], settings)
 
 
 def open_store(sources: list[Image], boxes: np.ndarray, settings: CropSettings) -> Store:
@@ -48,8 +56,9 @@ def open_store(sources: list[Image], boxes: np.ndarray, settings: CropSettings) 
     contents = [_content(source) for source in sources]
     key = digest(1, settings.to_dict(), boxes, [detector, *contents])
     if not sources:
-        text = np.zeros(0, str)
-        return Store(key, np.zeros(0, KEY), _blank(settings)[:0], text, text, np.zeros(0, int))
+        keys, text, numbers = np.zeros(0, KEY), np.zeros(0, str), np.zeros(0, int)
+        crops, landmarks = _blank(settings)[:0], np.zeros((0, 5, 2))
+        return Store(key, keys, crops, landmarks, text, text, numbers, sources, boxes, settings)
 
     libraries = [library.__version__ for library in (PIL, pillow_heif, cv2)]
     method = digest(CROP_VERSION, THUMBNAIL_VERSION, libraries, settings.to_dict(), detector)
@@ -62,7 +71,8 @@ def open_store(sources: list[Image], boxes: np.ndarray, settings: CropSettings) 
     stored = cached_rows("crops", method, keys, _NAMES, compute)
     found, problems = _text(stored["found"][:]), _text(stored["problems"][:])
     numbers = copies.copy_numbers(stored["thumbnails"], keys, problems == "")
-    return Store(key, keys, stored["crops"], found, problems, numbers)
+    crops, landmarks = stored["crops"], stored["landmarks"]
+    return Store(key, keys, crops, landmarks, found, problems, numbers, sources, boxes, settings)
 
 
 def _content(source: Image) -> str:
@@ -89,6 +99,7 @@ def _entry(cropper: Cropper, item: tuple[Image, str, np.ndarray]) -> Batch:
     source, content, box = item
     photo = _photo(source, content)
     small = np.zeros((2 if cropper.detector else 1, SIDE, SIDE), np.uint8)
+    landmarks = np.full((1, 5, 2), np.nan, np.float32)
     if isinstance(photo, str):
         crops, found, problem = _blank(cropper.settings), "", photo
     else:
@@ -98,9 +109,11 @@ def _entry(cropper: Cropper, item: tuple[Image, str, np.ndarray]) -> Batch:
         small[0] = thumbnail(photo, given)
         if face.found == DETECTED:
             small[1] = close_up(photo, given, face.box)
+            landmarks[0] = face.landmarks
     return {
         "crops": crops,
         "thumbnails": small[None],
+        "landmarks": landmarks,
         "found": np.array([found.encode()], "S24"),
         "problems": np.array([problem.encode()], "S160"),
     }

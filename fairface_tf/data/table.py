@@ -109,7 +109,7 @@ def build_table(
         chosen.columns,
         chosen.balanced,
         classes,
-        _boxes(listing.rows),
+        read_boxes(listing.rows),
         ballots,
         shares,
         undecided,
@@ -173,7 +173,8 @@ def _split_names(splits: pd.Series) -> pd.Series:
     return splits.map(names).astype(str)
 
 
-def _boxes(rows: pd.DataFrame) -> np.ndarray:
+def read_boxes(rows: pd.DataFrame) -> np.ndarray:
+    """(rows, 4), NaN where none is given."""
     # As one column, so that a decimal comma in any of the four tells how to read the others.
     corners = rows.reindex(columns=BOX, fill_value="").astype(str)
     cells = pd.concat([corners[name] for name in BOX]).rename("box")

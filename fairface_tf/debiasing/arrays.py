@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from fairface_tf.debiasing.bias_prior import group_codes
-from fairface_tf.debiasing.clusters import clusters_of
 from fairface_tf.debiasing.evidence import Evidence
 from fairface_tf.debiasing.methods.groups import Groups
 from fairface_tf.debiasing.methods.latent import Latent
-from fairface_tf.debiasing.probe import components
 from fairface_tf.errors import InputError
+from fairface_tf.models.projection import components
+from fairface_tf.traits.clusters import clusters_of
 
 
 def group_weights(labels: Any, groups: Any, features: Any = None) -> np.ndarray:

@@ -42,6 +42,7 @@ class Crop:
     pixels: np.ndarray  # (size, size, 1 or 3) uint8
     box: np.ndarray  # x, y, width and height, inside the photo as it was given
     found: str
+    landmarks: np.ndarray | None = None  # (5, 2), in the upright photo, if the face was detected
 
 
 class Cropper:
@@ -87,7 +88,7 @@ class Cropper:
             landmarks = refine_eyes(view.photo, view.close_up(face).landmarks)
         matrix = geometry.similarity(landmarks, np.multiply(places, side))
         pixels = images.resize(geometry.warp(view.photo, matrix, side), size, self.settings.grey)
-        return Crop(pixels, view.box_as_given(face.box), DETECTED)
+        return Crop(pixels, view.box_as_given(face.box), DETECTED, landmarks)
 
     def _as_given(self, view: View, box: np.ndarray | None) -> Crop:
         photo = view.photo

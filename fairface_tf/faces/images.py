@@ -58,7 +58,7 @@ def decode(file: Path | bytes) -> np.ndarray:
                 raise Image.DecompressionBombError
             # Loading applies a TIFF's or HEIC's own rotation, and clears the tag.
             image.load()
-            return np.asarray(_to_rgb(_upright(image)))
+            return upright_rgb(image)
     except Image.DecompressionBombError as error:
         raise InputError(too_large) from error
     except Image.UnidentifiedImageError as error:
@@ -69,6 +69,10 @@ def decode(file: Path | bytes) -> np.ndarray:
         raise  # No fault of the file's, so it must not be recorded as one.
     except Exception as error:  # What decoders raise on damaged files shares no narrower base.
         raise InputError("truncated or damaged image") from error
+
+
+def upright_rgb(image: Image.Image) -> np.ndarray:
+    return np.asarray(_to_rgb(_upright(image)))
 
 
 def _upright(image: Image.Image) -> Image.Image:

@@ -55,18 +55,39 @@ def state_finding(result: Entry) -> str:
         sentences = [f"{opening}{lowest or ''}."]
     elif gaps := clear_gaps(result):
         sentences = [opening + _gap(*gaps[0], result), _others_behind(gaps)]
-        sentences.append(_failing_cell(result, named=gaps[0][0]["behind"][0]))
+        sentences.append(failing_cell(result, named=gaps[0][0]["behind"][0]))
     elif (worst := result["worst_group"]) and worst["small"]:
         sentences = [
             f"{opening}, but {percent(worst['accuracy'])} on the {worst['n']:,} of "
             f"{group_name(worst['group'], worst['estimated'])}, lower than chance would give.",
-            _failing_cell(result, named=worst["group"]),
+            failing_cell(result, named=worst["group"]),
         ]
-    elif cell := _failing_cell(result, named=None):
+    elif cell := failing_cell(result, named=None):
         sentences = [f"{opening}, but r{cell[1:]}"]
     else:
         sentences = [opening + _no_gap(result)]
-    return " ".join(filter(None, [*sentences, _unanswered(result), _against_majority(result)]))
+    sentences += [_unanswered(result), _against_majority(result), _first_blind_spot(result)]
+    return " ".join(filter(None, sentences))
+
+
+def group_finding(result: Entry) -> str:
+    """The finding without its blind spot, for where that is shown already."""
+    return str(result["finding"]).removesuffix(_first_blind_spot(result)).rstrip()
+
+
+def _first_blind_spot(result: Entry) -> str:
+    return next((spot["description"] for spot in result.get("blind_spots") or ()), "")
+
+
+def group_behind(result: Entry) -> str:
+    """The group that is most clearly behind, if any is by more than chance."""
+    if gaps := clear_gaps(result):
+        gap, grouping = gaps[0]
+        return group_name(gap["behind"][0], grouping["estimated"])
+    for worst in (result["worst_group"], result["worst_cell"]):
+        if worst and worst["small"] and worst["group"]:  # A small one is worst only if clearly so.
+            return group_name(worst["group"], worst["estimated"])
+    return ""
 
 
 def _gap(gap: Entry, grouping: Entry, result: Entry) -> str:
@@ -111,7 +132,7 @@ def _no_gap(result: Entry) -> str:
     )
 
 
-def _failing_cell(result: Entry, named: dict[str, str] | None) -> str:
+def failing_cell(result: Entry, named: dict[str, str] | None) -> str:
     """A class can fail with no gap to show for it: in every group alike, or in a small cell."""
     cell = result["worst_cell"]
     if not cell or cell["group"] == named or not (cell["small"] or cell["interval"][1] < 0.5):

@@ -23,6 +23,7 @@ POOLED = "(pooled)"
 # Stand in for a group's value where evidence comes from several, or from one that has no name.
 SMALL_TOGETHER = "(small groups together)"
 UNNAMED = "(a small group)"
+LOOKS = "faces that look "  # How the name of an estimated group begins.
 MAX_COLUMNS = 8
 MAX_VALUES = 250
 MAX_GROUPS = 2_000
@@ -58,6 +59,7 @@ class Grouper:
         batches: numbers the test sets where several are stacked. An estimated cell is then pooled
             if it is small in any one of them.
         labels: the faces by class, since the classes may be people too.
+        hidden: codes of other estimates that are to be totalled, though they are no column.
     """
 
     def __init__(
@@ -68,13 +70,14 @@ class Grouper:
         identities: Any = None,
         batches: np.ndarray | None = None,
         labels: Grouping | None = None,
+        hidden: Sequence[np.ndarray] = (),
     ) -> None:
         columns = group_columns(groups, faces)
         self._faces, self._names = faces, list(columns)
         estimated = [estimated] if isinstance(estimated, str) else estimated
         self._check_names(estimated)  # A misspelt name would otherwise leave a column unprotected.
         singles = {name: by_column(name, v, name in estimated) for name, v in columns.items()}
-        estimates = [singles[name].codes for name in estimated]
+        estimates = [singles[name].codes for name in estimated] or list(hidden)
         people, self.naming = [], []  # `naming` columns are never crossed with an estimate.
         if estimates:
             if (known := encode_identities(identities, faces)) is not None:
@@ -202,7 +205,7 @@ def group_name(group: Mapping[str, str], estimated: bool = False) -> str:
         name = f"a small group of {by}"
     else:
         name = ", ".join(
-            value if value.casefold().startswith(f"{column} ") else f"{column} = {value}"
+            value if value.casefold().startswith((f"{column} ", LOOKS)) else f"{column} = {value}"
             for column, value in group.items()
         )
     return f"{name} (estimated)" if estimated and "estimated" not in name else name

@@ -78,8 +78,13 @@ class GroupRates:
             "accuracy": self.accuracy,
             "fpr": self.false_alarms[:, positive],
             "fnr": self.recall[:, positive].complement(),
+            "precision": self.precision(positive),
             "selection_rate": self.selected(positive),
         }
+
+    def precision(self, k: int) -> Rate:
+        """How often the answer is right when it is class k."""
+        return self.tally.rate(self.outcomes.correct, self.outcomes.predictions == k)
 
     @cached_property
     def balanced_accuracy(self) -> Estimate:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairface_tf.errors import InputError
+from fairface_tf.fairness.blind_spots import Searcher, blind_spot_table, find_spots
 from fairface_tf.fairness.finding import state_finding
 from fairface_tf.fairness.gaps import GAP_NAMES, find_gaps, widest
 from fairface_tf.fairness.groupings import Grouper, Grouping, everyone
@@ -22,10 +24,21 @@ from fairface_tf.fairness.outcomes import encode_outcomes
 from fairface_tf.fairness.rates import GroupRates
 from fairface_tf.fairness.readings import Readings, read_figure
 from fairface_tf.fairness.scores import ROC_GRID, Scores
+from fairface_tf.fairness.summary import summarise
+from fairface_tf.fairness.traits import TraitTable
 from fairface_tf.fairness.verdict import draw_verdict
 
 FORMAT_VERSION = 1
-METRICS = ("accuracy", "balanced_accuracy", "fpr", "fnr", "afr", "selection_rate", "auc")
+METRICS = (
+    "accuracy",
+    "balanced_accuracy",
+    "fpr",
+    "fnr",
+    "afr",
+    "selection_rate",
+    "auc",
+    "precision",
+)
 
 Entry = dict[str, Any]
 
@@ -52,6 +65,7 @@ class FairnessReport:
         afr_weights: the weights of FNR and FPR in the average false rate.
         one_of: how many reports are read together, as those of a model's labels are. They share
             the chance of a false alarm.
+        traits: what to search for blind spots by, besides the groups. `find_blind_spots` makes it.
     """
 
     def __init__(
@@ -67,6 +81,7 @@ class FairnessReport:
         estimated: Sequence[str] = (),
         afr_weights: Sequence[float] = (1.0, 1.0),
         one_of: int = 1,
+        traits: TraitTable | None = None,
     ) -> None:
         weights = check_afr_weights(afr_weights)
         self._outcomes, labelled = encode_outcomes(labels, predictions, scores, classes, positive)
@@ -79,10 +94,12 @@ class FairnessReport:
             columns = {name: values[labelled] for name, values in columns.items()}
             if identities is not None:
                 identities = as_column(identities, "identities", len(labelled))[labelled]
+            traits = traits and traits.take(labelled)
         people = encode_identities(identities, faces)
         self.classes = outcomes.classes
         by_class = Grouping(("label",), [(name,) for name in self.classes], outcomes.labels)
-        grouper = Grouper(columns, faces, estimated, people, labels=by_class)
+        hidden = traits.private_halves() if traits else ()
+        grouper = Grouper(columns, faces, estimated, people, labels=by_class, hidden=hidden)
         self.positive = None if outcomes.positive is None else self.classes[outcomes.positive]
         self._scores = None if outcomes.scores is None else Scores(outcomes, outcomes.scores)
         self._curves: dict[tuple[str, ...], dict[str, np.ndarray]] = {}
@@ -94,7 +111,7 @@ class FairnessReport:
 
         whole, *parts = self._measured
         (overall,) = self._entries(whole)
-        summaries = [_summarise(rates, rates.alpha / len(parts)) for rates in parts]
+        summaries = [_gaps_of(rates, rates.alpha / len(parts)) for rates in parts]
         _add_headlines(overall, summaries)
         result = {
             "classes": self.classes,
@@ -103,18 +120,40 @@ class FairnessReport:
             "afr_weights": dict(zip(("fnr", "fpr"), weights, strict=True)),
             "people": None if people is None else int(people.max()) + 1,
             "rows_left_out": len(labelled) - faces,
-            "not_crossed": grouper.naming,
+            "not_crossed": grouper.naming if estimated else [],
             "overall": overall,
             "groupings": summaries,
             "groups": [entry for rates in parts for entry in self._entries(rates)],
             "confusion": self.confusion().tolist(),
+            "blind_spots": None,
+            "search": None,
         }
         result |= draw_verdict(result, self._measured)
-        self._result = {
-            "format_version": FORMAT_VERSION,
-            "finding": state_finding(result),
-            **result,
-        }
+        # For each blind spot, the rows that were wrong in it; None if it is of a private trait.
+        self.blind_spot_errors: list[np.ndarray | None] = []
+        if traits:
+            # The groups' verdict may raise a false alarm too, so the search then takes less risk.
+            alpha = ALPHA / one_of / (2 if parts else 1)
+            found, errors = find_spots(Searcher.of(traits, grouper, people), outcomes, alpha)
+            result |= found
+            rows = np.flatnonzero(labelled)
+            self.blind_spot_errors = [None if each is None else rows[each] for each in errors]
+        self._result = _concluded(result)
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def keep_search(self, earlier: Entry) -> None:
+        """Takes over the blind spots of a metrics.json, if that is of the same answers."""
+        if earlier.get("search") and earlier["confusion"] == self._result["confusion"]:
+            found = {key: earlier[key] for key in ("blind_spots", "search")}
+            self._result = _concluded(self._result | found)
+
+    def blind_spots(self) -> pd.DataFrame:
+        """A row for each, clearest first. Raises InputError if there was no search."""
+        if self._result["blind_spots"] is None:
+            raise InputError("This report had no photos to search. Use find_blind_spots.")
+        return blind_spot_table(self._result["blind_spots"])
 
     def to_dict(self) -> dict[str, Any]:
         """The contents of metrics.json."""
@@ -123,6 +162,10 @@ class FairnessReport:
     def finding(self) -> str:
         """The result in words, with the clearest failure first."""
         return str(self._result["finding"])
+
+    def summary(self) -> str:
+        """Three short sentences: how good the model is, whom it fails, and what to do."""
+        return " ".join(self._result["summary"])
 
     def readings(self, figure: str) -> Readings:
         """What `Thresholds` checks: each group's reading of `worst_cell`, `mafr` or the like."""
@@ -211,13 +254,21 @@ class FairnessReport:
             value, interval = _at(recall, (g, k))
             n, correct = int(rates.recall.total[g, k]), int(rates.recall.count[g, k])
             cells[name] = {"n": n, "correct": correct, "recall": value, "interval": interval}
+            if not rates.grouping.columns:
+                value, interval = _at(rates.precision(k).estimate(), g)
+                cells[name] |= {"precision": value, "precision_interval": interval}
             # The only face of a rare class would otherwise show which estimated group it is in.
             if self.positive is None and rates.private[g, k]:
                 cells[name] = dict.fromkeys(cells[name])
         return cells
 
 
-def _summarise(rates: GroupRates, alpha: float) -> Entry:
+def _concluded(result: Entry) -> Entry:
+    words = {"summary": summarise(result), "finding": state_finding(result)}
+    return {"format_version": FORMAT_VERSION, **words} | result | words
+
+
+def _gaps_of(rates: GroupRates, alpha: float) -> Entry:
     mafr, interval = _at(rates.mafr(), ())
     return {
         "columns": list(rates.grouping.columns),

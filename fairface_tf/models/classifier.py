@@ -28,6 +28,7 @@ class AttributeClassifier(keras.Model):
         head: from a dict of features to probabilities.
         diversity: from some of the backbone's features, or from `crops`, to more of the head's.
         mirror: outside training, average the backbone's features over each crop's mirror image.
+        mirrored_outputs: in place of `mirror`, average only these labels' probabilities so.
     """
 
     def __init__(
@@ -36,10 +37,12 @@ class AttributeClassifier(keras.Model):
         head: keras.Model,
         diversity: keras.Model | None = None,
         mirror: bool = False,
+        mirrored_outputs: Sequence[str] = (),
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.backbone, self.head, self.diversity, self.mirror = backbone, head, diversity, mirror
+        self.mirrored_outputs = tuple(mirrored_outputs)
         self.build()
 
     @classmethod
@@ -73,11 +76,16 @@ class AttributeClassifier(keras.Model):
         """Its parts come built."""
 
     def call(self, inputs: Any, training: bool = False) -> Any:
-        return self.head(self.head_inputs(inputs, training), training=training)
+        outputs = self.head(self.head_inputs(inputs, training), training=training)
+        if training or not self.mirrored_outputs:
+            return outputs
+        known = _as_dict(inputs)
+        other = self.head(self.head_inputs(known | {CROPS: keras.ops.flip(known[CROPS], axis=2)}))
+        return outputs | {name: (outputs[name] + other[name]) / 2 for name in self.mirrored_outputs}
 
     def head_inputs(self, inputs: Any, training: bool = False) -> dict[str, Any]:
         """The dict of features that the head takes, from crops or from a dict as `call` has it."""
-        known = dict(inputs) if isinstance(inputs, Mapping) else {CROPS: inputs}
+        known = _as_dict(inputs)
         if CROPS in known and self.mirror and not training:
             known |= with_mirror(self.backbone, known[CROPS])
         elif CROPS in known:
@@ -129,7 +137,14 @@ class AttributeClassifier(keras.Model):
         return cls(**{name: keras.saving.deserialize_keras_object(v) for name, v in config.items()})
 
     def _parts(self) -> dict[str, Any]:
-        names: Sequence[str] = ("backbone", "head", "diversity", "mirror", "name")
+        names: Sequence[str] = (
+            "backbone",
+            "head",
+            "diversity",
+            "mirror",
+            "mirrored_outputs",
+            "name",
+        )
         return {name: getattr(self, name) for name in names}
 
     def _crops_input(self) -> keras.KerasTensor:
@@ -141,3 +156,7 @@ class AttributeClassifier(keras.Model):
         crops = self._crops_input()
         features = keras.Model(crops, self.head_inputs(crops))
         return predict(features, images, np.arange(len(images)), "Computing features")
+
+
+def _as_dict(inputs: Any) -> dict[str, Any]:
+    return dict(inputs) if isinstance(inputs, Mapping) else {CROPS: inputs}

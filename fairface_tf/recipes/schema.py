@@ -84,6 +84,8 @@ class TrainSettings(Settings):
     schedule: Literal["cosine", "constant"] = "cosine"
     patience: Count | None = None
     augment: Annotated[float, Field(ge=0, le=3)] = 0.0
+    erase: Share = 0.0
+    greyscale: Share = 0.0
 
 
 class HeadSettings(Settings):
@@ -157,8 +159,16 @@ class CompareSettings(Settings):
     paper: Literal["smile", "expression"] | None = None
 
 
+class TraitSettings(Settings):
+    model: Literal["siglip"] | None = None
+    extra: Names = []
+    ignore: Names = []
+    sample: Count | None = None
+
+
 class ReportSettings(Settings):
     galleries: bool = False
+    name_estimates: bool = True
 
 
 # What `train` holds unless a recipe says otherwise, by what there is to train.
@@ -178,6 +188,7 @@ class Recipe(Settings):
     vae: VaeSettings | None = None
     train: TrainSettings
     diversity: DiversitySettings
+    traits: TraitSettings = TraitSettings()
     debias: DebiasSettings = DebiasSettings()
     hardware: HardwareSettings = HardwareSettings()
     compare: CompareSettings = CompareSettings()

@@ -10,7 +10,7 @@ def cautions(result: Entry, most: int = 12) -> list[str]:
 
     No more than `most` small groups are named.
     """
-    notes = []
+    notes = list((result.get("search") or {}).get("notes", ()))
     if small := result.get("too_small"):
         needs = [f"{small_name(each)} (about {each['more_faces']} more)" for each in small]
         notes.append(

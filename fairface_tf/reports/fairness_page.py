@@ -8,14 +8,16 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from fairface_tf.fairness import FairnessReport
-from fairface_tf.fairness.finding import percent, span
+from fairface_tf.fairness.finding import group_finding, percent, span
 from fairface_tf.fairness.groupings import group_name
 from fairface_tf.fairness.intervals import ENOUGH_EVIDENCE
 from fairface_tf.fairness.privacy import MIN_ESTIMATED_CELL
 from fairface_tf.reports import fairness_tables as tables
 from fairface_tf.reports import figures
+from fairface_tf.reports.blind_spots_section import blind_spots_section, wrong_labels_section
 from fairface_tf.reports.cautions import cautions
 from fairface_tf.reports.cells import Cell
+from fairface_tf.reports.estimated_names import Numbers, with_numbers
 from fairface_tf.reports.fairness_tables import Entry, by_name, entries_of, values_name
 from fairface_tf.reports.name_key import name_key
 from fairface_tf.reports.page import Section, write_page
@@ -24,6 +26,7 @@ from fairface_tf.reports.style import BLUE, ORANGE, PALE
 MAX_BARS = 40
 MAX_CURVES = 14
 MAX_HEAT_MAPS = 3
+_CHARTED = {"accuracy": "Accuracy", "fpr": "False-positive rate", "fnr": "False-negative rate"}
 
 
 def write_report(
@@ -36,16 +39,24 @@ def write_report(
     class_sizes: Mapping[str, int] | None = None,
     sections: Sequence[Section] = (),
     details: Mapping[str, Any] | None = None,
+    facts: Mapping[str, str] | None = None,
+    evidence: Sequence[Section] = (),
+    numbers: Numbers | None = None,
 ) -> None:
     """Write metrics.json, figures/, tables/ and report.html.
 
     `histories` are Keras histories by name, `class_sizes` the training faces of each class, and
-    `details` extra top-level keys for metrics.json.
+    `details` extra top-level keys for metrics.json. `facts`, such as the data's name, head the
+    page. `evidence` follows the blind spots, and `sections` go last. `numbers` are those of the
+    estimated groups that have names.
     """
     folder, result = Path(folder), report.to_dict()
     extra = {key: value for key, value in (details or {}).items() if key not in result}
     names = [name for entry in result["groups"] for pair in entry["group"].items() for name in pair]
     parts = [
+        blind_spots_section(result),
+        *evidence,
+        wrong_labels_section(result),
         groups_section(report, result),
         name_key([*report.classes, *names]),
         _too_small(result),
@@ -60,11 +71,12 @@ def write_report(
     write_page(
         folder,
         title=title,
-        finding=report.finding(),
+        finding=report.summary(),
+        facts=facts,
         notes=[*notes, *cautions(result, most=4)],
         sections=[part for part in parts if part],
         headlines=_headlines(result),
-        records={"metrics.json": result | extra},
+        records={"metrics.json": with_numbers(result, numbers) | extra},
     )
 
 
@@ -105,7 +117,7 @@ def groups_section(report: FairnessReport, result: Entry) -> Section:
             entries.sort(key=lambda e: (e["mark"] == tables.TOO_SMALL, e["accuracy"]))
             entries = entries[:MAX_BARS]
             by += f", the {MAX_BARS} least accurate"
-        for key, name in [("accuracy", "Accuracy"), ("afr", "Average false rate")]:
+        for key, name in _CHARTED.items():
             if result["overall"][key] is not None:
                 drawn[f"{name} by {by}"] = _bars(entries, key, name, result)
     text = "Rates are in percent, with the 95% interval and the count beneath."
@@ -119,6 +131,7 @@ def groups_section(report: FairnessReport, result: Entry) -> Section:
         text += f" The positive class is {result['positive']}."
     title = "Groups" if result["groups"] else "Overall"
     shown = {"Groups": tables.shown_groups(result)}
+    text = f"{group_finding(result)}\n\n{text}"
     return Section(title, text, {"Groups": report.table()}, drawn, shown)
 
 
@@ -207,13 +220,15 @@ def _classes(report: FairnessReport, result: Entry, sizes: Mapping[str, int] | N
         drawn["Recall against class size"] = figures.recall_against_size(points, label)
     text = (
         "A confusion matrix counts faces, and is shaded by their share of the row. Recall is the "
-        "share of a class's faces that the model gets right."
+        "share of a class's faces that the model gets right, and precision the share of its "
+        "answers of that class that are right."
     )
     if result["positive"] is None and any(each["estimated"] for each in result["groupings"]):
         text += f" In estimated groups, classes of under {MIN_ESTIMATED_CELL} people are withheld."
-    caption = "Recall by class"
-    shown = {caption: tables.shown_recall(result)}
-    return Section("Classes", text, {caption: tables.recall_table(result)}, drawn, shown)
+    caption, second = "Recall by class", "Precision by class"
+    shown = {caption: tables.shown_recall(result), second: tables.shown_precision(result)}
+    kept = {caption: tables.recall_table(result), second: tables.precision_table(result)}
+    return Section("Classes", text, kept, drawn, shown)
 
 
 def _intersections(result: Entry) -> Section | None:

@@ -16,6 +16,7 @@ HEADINGS = {
     "fpr": "FPR",
     "fnr": "FNR",
     "afr": "AFR",
+    "precision": "Precision",
     "auc": "AUC",
     "calibration_error": "Calibration error",
 }
@@ -121,6 +122,22 @@ def shown_recall(result: Entry) -> pd.DataFrame:
         for entry in [result["overall"], *result["groups"]]
     ]
     return pd.DataFrame(rows, columns=["Group", *result["classes"]])
+
+
+def precision_table(result: Entry) -> pd.DataFrame:
+    rows = [
+        (label, cell["precision"], *(cell["precision_interval"] or (None, None)))
+        for label, cell in result["overall"]["per_class"].items()
+    ]
+    return pd.DataFrame(rows, columns=["class", "precision", "low", "high"])
+
+
+def shown_precision(result: Entry) -> pd.DataFrame:
+    rows = [
+        (label, rate_cell(cell["precision"], cell["precision_interval"]))
+        for label, cell in result["overall"]["per_class"].items()
+    ]
+    return pd.DataFrame(rows, columns=["Class", "Precision"])
 
 
 def gap_table(result: Entry) -> pd.DataFrame:

@@ -46,6 +46,28 @@ def group_bars(rows: pd.DataFrame, overall: float, label: str) -> Figure:
 
 
 @styled()
+def against_the_rest(rows: pd.DataFrame, label: str) -> Figure:
+    """Two bars for each row, under its `name`: value, low and high, then the same with `rest_`."""
+    figure, axes = _canvas(0.9 + 0.85 * len(rows), 8.5)
+    places = np.arange(len(rows))
+    for prefix, shift, colour, name in [("", 0, ORANGE, "these"), ("rest_", 0.27, PALE, "others")]:
+        values, low, high = (rows[prefix + key] for key in ("value", "low", "high"))
+        axes.barh(places + shift, values, height=0.24, color=colour, alpha=0.8)
+        axes.hlines(places + shift, low, high, color=INK, linewidth=1.3)
+        for place, value, end in zip(places + shift, values, high, strict=True):
+            axes.annotate(
+                f"{value:.0%} of {name}", (end, place), (5, 0), textcoords="offset points"
+            ).set(va="center", fontsize=9)
+    for place, name in enumerate(rows["name"]):
+        axes.text(0, place - 0.2, short(name, 110), va="bottom", in_layout=False)
+    axes.set(xlim=(0, 1.22 * rows["high"].max()), ylim=(len(rows) - 0.45, -0.5), yticks=[])
+    axes.set_xticks([tick for tick in axes.get_xticks() if tick <= min(1, axes.get_xlim()[1])])
+    axes.set_xlabel(label)
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    return figure
+
+
+@styled()
 def interval_dots(rows: pd.DataFrame, label: str, line: float | None = None) -> Figure:
     """Dots from the columns name, value, low, high, colour and, if present, each (a list)."""
     figure, axes = _canvas(1.0 + 0.32 * len(rows))

@@ -6,7 +6,10 @@ from typing import Any
 
 import jinja2
 
+from fairface_tf.fairness.finding import group_finding
+from fairface_tf.fairness.summary import could_miss
 from fairface_tf.reports.cautions import cautions
+from fairface_tf.reports.estimated_names import with_names
 from fairface_tf.reports.fairness_tables import by_name, values_name
 
 
@@ -28,6 +31,8 @@ def model_card(
         keep_trailing_newline=True,
     )
     templates.globals |= {"rate": _rate, "group_name": _group_name, "cautions": cautions}
+    templates.globals |= {"could_miss": could_miss, "group_finding": group_finding}
+    results = {caption: with_names(dict(result)) for caption, result in results.items()}
     return templates.get_template("model_card.md").render(
         title=title, manifest=manifest, facts=facts, notes=notes, results=results
     )

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 
+from fairface_tf import __version__
 from fairface_tf.reports.cells import Cell, as_cells, flatten
 from fairface_tf.reports.style import DPI, styled
 from fairface_tf.storage.files import atomic, write_json, write_text
@@ -48,6 +50,7 @@ def write_page(
     sections: Sequence[Section] = (),
     headlines: Mapping[str, Cell] | None = None,
     records: Mapping[str, Any] | None = None,
+    facts: Mapping[str, str] | None = None,
 ) -> None:
     """`records` are JSON files to go with the page, by name. An earlier report is replaced."""
     records = records or {}
@@ -57,6 +60,7 @@ def write_page(
         page = _template().render(
             title=title,
             finding=finding,
+            facts={**(facts or {}), "Date": date.today(), "Made by": f"fairface_tf {__version__}"},
             notes=notes,
             headlines=headlines or {},
             sections=_save_sections(staging, sections),

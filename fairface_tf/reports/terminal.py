@@ -5,12 +5,19 @@ from collections.abc import Mapping
 import pandas as pd
 
 from fairface_tf.fairness import Comparison, FairnessReport
+from fairface_tf.fairness.finding import group_finding
 from fairface_tf.reports.cautions import cautions
 from fairface_tf.reports.cells import Cell, rate_cell
 from fairface_tf.reports.comparison_page import shown_verdicts
 from fairface_tf.reports.console import print_line, print_table
+from fairface_tf.reports.estimated_names import with_names
 from fairface_tf.reports.fairness_tables import TONES, by_name, entries_of, standings, values_name
-from fairface_tf.reports.label_rows import Results, finding_of_labels, shown_labels
+from fairface_tf.reports.label_rows import (
+    Results,
+    finding_of_labels,
+    shown_labels,
+    summary_of_labels,
+)
 
 
 def print_report(report: FairnessReport) -> None:
@@ -19,6 +26,9 @@ def print_report(report: FairnessReport) -> None:
 
 def print_labels(results: Results) -> None:
     """A row for each of several labels."""
+    results = {name: with_names(result) for name, result in results.items()}
+    if all("summary" in result for result in results.values()):
+        print_line(" ".join(summary_of_labels(results)))
     print_line(finding_of_labels(results))
     print_line("")
     print_table(shown_labels(results), "Rates in percent; the report has each label's groups")
@@ -32,6 +42,7 @@ def print_metrics(result: dict) -> None:
     if "labels" in result:
         print_labels(result["labels"])
         return
+    result = with_names(result)
     marks = standings(result)
     rates = {"FPR": "fpr", "FNR": "fnr", "AFR": "afr"}
     if result["positive"] is None:
@@ -50,10 +61,11 @@ def print_metrics(result: dict) -> None:
         rows += [row(f" {values_name(e['group'])}", e) for e in entries_of(result, grouping)]
     columns = ["Group", "Faces", "Accuracy (95%)", *rates]
     positive = "" if result["positive"] is None else f"; the positive class is {result['positive']}"
-    print_line(result["finding"])
-    print_line("")
+    more = [f"Also: {spot['description']}" for spot in (result.get("blind_spots") or [])[1:4]]
+    for line in [*result.get("summary", ()), *more, ""]:
+        print_line(line)
     print_table(pd.DataFrame(rows, columns=columns), f"Rates in percent{positive}")
-    for line in cautions(result):
+    for line in [group_finding(result), *cautions(result)]:
         print_line(line)
 
 

@@ -62,3 +62,10 @@ def _require_tf_config() -> None:
             "hardware.strategy=multi_worker needs TF_CONFIG, with a cluster and this worker's "
             "task in it. See docs/scaling.md."
         ) from None
+
+
+def has_accelerator() -> bool:
+    """Whether TensorFlow sees any device but the CPU."""
+    import tensorflow as tf
+
+    return any(device.device_type != "CPU" for device in tf.config.list_physical_devices())

@@ -7,6 +7,8 @@ import logging
 import os
 import platform
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -38,6 +40,19 @@ def release_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
+@contextmanager
+def quiet_stderr() -> Iterator[None]:
+    """Drops what is written to standard error, by C++ too."""
+    stderr, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 2)
+    try:
+        yield
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+        os.close(nowhere)
+
+
 class _QuietImport:
     """Hides the banner that TensorFlow's C++ prints before it has read its own log level.
 
@@ -55,14 +70,8 @@ class _QuietImport:
         execute = spec.loader.exec_module
 
         def quietly(module: ModuleType) -> None:
-            stderr, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-            os.dup2(nowhere, 2)
-            try:
+            with quiet_stderr():
                 execute(module)
-            finally:
-                os.dup2(stderr, 2)
-                os.close(stderr)
-                os.close(nowhere)
 
         spec.loader.exec_module = quietly
         return spec

@@ -8,8 +8,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from fairface_tf.models.litert import converted, runner
 from fairface_tf.serving.answers import Answer
-from fairface_tf.serving.litert import run_litert, write_litert
 from fairface_tf.serving.manifest import (
     FORMAT_VERSION,
     LITERT,
@@ -35,6 +35,8 @@ def export_model(
             images = tf.round(tf.reduce_sum(images * [0.299, 0.587, 0.114], -1, keepdims=True))
         return tf.round(tf.image.resize(images, (size, size), antialias=True))
 
+    # Traced once, for every signature.
+    @tf.function(input_signature=[tf.TensorSpec((None, size, size, channels))], autograph=False)
     def numbers(crops: tf.Tensor) -> dict[str, tf.Tensor]:
         outputs = model(crops, training=False)
         if not answers:
@@ -45,7 +47,7 @@ def export_model(
         }
 
     def answer(crops: tf.Tensor) -> dict[str, tf.Tensor]:
-        outputs = numbers(crops)
+        outputs = dict(numbers(crops))
         for each in answers:
             likeliest = tf.argmax(outputs[each.tensor("probabilities")], -1)
             outputs[each.tensor("prediction")] = tf.gather(each.classes, likeliest)
@@ -77,7 +79,7 @@ def export_model(
     try:
         archive.write_out(str(folder), verbose=False)
         if litert:
-            write_litert(model, numbers, folder / LITERT)
+            (folder / LITERT).write_bytes(converted(model, numbers.python_function, faces=1))
     except tf.errors.OpError as error:  # A full disk, for one.
         raise OSError(f"Cannot write the export: {error.message.splitlines()[0]}") from error
     _check(folder, model, answers)
@@ -99,3 +101,10 @@ def _check(folder: Path, model: keras.Model, answers: list[Answer]) -> None:
     for name, found in results.items():
         if not np.allclose(found, expected, rtol=TOLERANCE, atol=TOLERANCE):
             raise RuntimeError(f"The export's {name} does not match the Keras model.")
+
+
+def run_litert(file: Path, crops: np.ndarray) -> np.ndarray:
+    """A row per crop, with the outputs side by side in the order of their names."""
+    run = runner(file.read_bytes())
+    results = (run(images=crop[None]) for crop in crops)
+    return np.vstack([np.hstack([each[name] for name in sorted(each)]) for each in results])

@@ -73,6 +73,15 @@ def names_race_or_gender(column: str) -> bool:
     )
 
 
+def mentions_race_or_gender(text: str) -> bool:
+    """Whether a phrase may be about race, gender or skin tone. In doubt, it is."""
+    said = set(words(text))
+    others = {"skin", "skinned", "lady", "ladies", "guy", "guys", "trans", "transgender", "binary"}
+    shade = said & {"black", "white", "brown"} and said & {"person", "people", "face", "faces"}
+    bare = said <= {"black", "white", "brown"}
+    return bool(said & {*_RACE_OR_GENDER, *_GENDERS, *_RACES, *others} or shade or bare)
+
+
 def holds_race_or_gender(values: Iterable[str]) -> bool:
     """Whether a column's distinct values tell genders, races or skin tones apart."""
     names = [name for name in values if name]

@@ -14,8 +14,8 @@ from fairface_tf.debiasing import auto
 from fairface_tf.debiasing.choice import Choice
 from fairface_tf.debiasing.class_prior import adjustment, class_shares
 from fairface_tf.debiasing.methods import AUTO, NONE, find_method
-from fairface_tf.debiasing.probe import components
 from fairface_tf.models.diversity import FrozenDiversity
+from fairface_tf.models.projection import components
 from fairface_tf.runtime.progress import log
 from fairface_tf.training.collecting import Collector
 from fairface_tf.training.epoch_plans import LabelPlan, make_feed, plan_label
@@ -53,7 +53,7 @@ def train_classifier(
 ) -> TrainedClassifier:
     """Every choice is made on the split's training and validation faces."""
     training = replace(training, optimisation=training.optimisation.for_faces(len(split.train)))
-    training = _unmirrored_if_needed(training, faces, split.train)
+    training, mirrored_outputs = _unmirrored_if_needed(training, faces, split.train)
     learner = untrained(training, faces, split.train, diversity)
 
     def warm_up(rows: np.ndarray, name: str) -> Learner:
@@ -78,6 +78,8 @@ def train_classifier(
         feed.set_model(fitted)
         feed.on_epoch_begin(training.optimisation.epochs)
         bonuses = _correct_priors(plans, collector, feed, split.validation)
+    if mirrored_outputs:
+        learner.model = learner.model.with_parts(mirrored_outputs=mirrored_outputs)
     return TrainedClassifier(learner, history, choices, bonuses)
 
 
@@ -90,12 +92,18 @@ def learned_shares(feed: Feed, label: Label) -> np.ndarray:
 
 def _unmirrored_if_needed(
     training: AttributeTraining, faces: Faces, rows: np.ndarray
-) -> AttributeTraining:
-    mirrors = training.design.mirror or (training.mirror_augments and training.optimisation.augment)
+) -> tuple[AttributeTraining, list[str]]:
+    """Also the outputs of any other labels, whose answers can still gain from a mirror image."""
+    design = training.design
+    mirrors = design.mirror or (training.mirror_augments and training.optimisation.augment)
     if not mirrors or not (handed := handed_labels(faces, rows)):
-        return training
-    log.info("No face is mirrored, since that would change: %s.", ", ".join(handed))
-    return replace(training, design=replace(training.design, mirror=False), mirror_augments=False)
+        return training, []
+    log.info("No face is mirrored in training, since that would change: %s.", ", ".join(handed))
+    others = [label.output for label in faces.several if label.name not in handed]
+    # Frozen features and lent ones were computed beforehand, one way round.
+    from_crops = design.mirror and not design.frozen and not design.transferred
+    plain = replace(training, design=replace(design, mirror=False), mirror_augments=False)
+    return plain, others if from_crops else []
 
 
 def _briefly(training: AttributeTraining, halved: bool) -> AttributeTraining:

@@ -14,17 +14,17 @@ from fairface_tf.data.feed import Computed
 from fairface_tf.data.label import Label
 from fairface_tf.data.splits import partition
 from fairface_tf.debiasing.bias_prior import group_codes
-from fairface_tf.debiasing.clusters import clusters_of
 from fairface_tf.debiasing.evidence import Evidence
 from fairface_tf.debiasing.methods import AUTO
-from fairface_tf.debiasing.probe import components
 from fairface_tf.models.classifier import CROPS
 from fairface_tf.models.diversity import FrozenDiversity
 from fairface_tf.models.features import frozen_features
 from fairface_tf.models.heads import FACE
+from fairface_tf.models.projection import components
 from fairface_tf.training.learner import Learner, cache_features
 from fairface_tf.training.options import AttributeTraining
 from fairface_tf.training.resampling import latents_of
+from fairface_tf.traits.clusters import clusters_of
 
 _THUMBNAIL = 12
 

@@ -44,12 +44,17 @@ class TrainedDiversity:
     test_probabilities: dict[str, np.ndarray]
 
 
+def head_values(faces: Faces) -> dict[str, list[str]]:
+    """The values of the first two group columns, in the order of the heads' outputs."""
+    usable = faces.groups.iloc[faces.usable, : len(HEADS)]
+    return {column: sorted(values.unique()) for column, values in usable.items()}
+
+
 def head_labels(faces: Faces) -> dict[str, np.ndarray]:
-    """Class numbers for both heads, in the alphabetical order of the first two group columns."""
-    usable = faces.groups.iloc[faces.usable]
+    """Class numbers for both heads."""
     return {
-        head: pd.Index(sorted(usable[column].unique())).get_indexer(faces.groups[column])
-        for head, column in zip(HEADS, faces.groups, strict=False)
+        head: pd.Index(values).get_indexer(faces.groups[column])
+        for head, (column, values) in zip(HEADS, head_values(faces).items(), strict=True)
     }
 
 

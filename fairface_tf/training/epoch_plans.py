@@ -7,6 +7,7 @@ import keras
 import numpy as np
 
 from fairface_tf.data import samplers
+from fairface_tf.data.augment import Hiding
 from fairface_tf.data.feed import Feed
 from fairface_tf.data.label import Label, joined
 from fairface_tf.debiasing.class_prior import tilted
@@ -55,6 +56,7 @@ def make_feed(plans: list[LabelPlan], collector: Collector) -> Feed:
         "seed": training.seed,
         "mirror": training.mirror_augments,
         "augmentation": training.optimisation.augment,
+        "hiding": Hiding(training.optimisation.erase, training.optimisation.greyscale),
     }
     if len(plans) == 1:
         return _by_draws(plans[0], collector, inputs, options)

@@ -8,6 +8,8 @@ from typing import Any, Literal
 from fairface_tf.debiasing.class_prior import RareClasses
 from fairface_tf.models.building import AttributeDesign
 
+_LEAST_FACES_SEEN, _MOST_EPOCHS = 12_500, 25
+
 
 @dataclass(frozen=True)
 class Optimisation:
@@ -19,13 +21,16 @@ class Optimisation:
     schedule: str = "cosine"
     patience: int | None = None
     augment: float = 0.0
+    erase: float = 0.0
+    greyscale: float = 0.0
     scaled: bool = False  # whether `epochs` is for 1,000 faces, and is to be scaled to the data
 
     def for_faces(self, count: int) -> "Optimisation":
-        """More faces get more steps, but fewer epochs."""
+        """More faces get more steps, but fewer epochs. Few faces still need enough steps."""
         if not self.scaled:
             return self
-        epochs = max(1, round(self.epochs * (count / 1000) ** -0.4))
+        scaled = self.epochs * (count / 1000) ** -0.4
+        epochs = max(1, round(min(_MOST_EPOCHS, max(scaled, _LEAST_FACES_SEEN / count))))
         return replace(self, epochs=epochs, scaled=False)
 
 

@@ -10,12 +10,12 @@ import numpy as np
 from fairface_tf.data import samplers
 from fairface_tf.data.feed import Feed
 from fairface_tf.debiasing.arrays import one_hot, one_per_face
-from fairface_tf.debiasing.clusters import clusters_of
 from fairface_tf.debiasing.evidence import Evidence
 from fairface_tf.debiasing.method import Method
 from fairface_tf.debiasing.methods import find_method
 from fairface_tf.errors import InputError
 from fairface_tf.models.features import predict
+from fairface_tf.traits.clusters import clusters_of
 
 Weigh = Callable[[keras.Model], np.ndarray]
 _RULES = {"within_class": "latent", "paper": "latent_paper"}

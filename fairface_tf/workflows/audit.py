@@ -16,15 +16,18 @@ from fairface_tf.reports.page import PAGE_FILES, Section, write_page
 from fairface_tf.storage.ledger import AUDIT
 from fairface_tf.storage.outputs import Output
 from fairface_tf.tabular.tables import write_table
-from fairface_tf.workflows.diversity_run import diversity_for, load_diversity
+from fairface_tf.workflows.audit_traits import trait_tables
+from fairface_tf.workflows.diversity_run import diversity_for, estimated_names, load_diversity
 from fairface_tf.workflows.preparing import open_usable_faces
 from fairface_tf.workflows.run_folder import REJECTED
-from fairface_tf.workflows.sources import require_one_label
+from fairface_tf.workflows.sources import require_one_label, trait_options
 
 FORMAT_VERSION = 1
 _RECORD, _LEAKS = "audit.json", "leaks.csv"
 _FILES = (_RECORD, _LEAKS, REJECTED, *PAGE_FILES)
 _CAPTIONS = {
+    "tied_to": "Kinds of face in which a class is commoner than elsewhere",
+    "scarce": "Kinds of face that look scarce",
     "counts": "Faces and detector misses",
     "labels_by_group": "Labels by group",
     "correlation": "How far the label depends on each group column",
@@ -39,20 +42,30 @@ def audit(recipe: Recipe, out: Path) -> tuple[str, dict[str, pd.DataFrame]]:
     output.check(_FILES)
     faces = open_usable_faces(recipe, output)
     require_one_label(faces, "audit")
-    diversity, estimates = diversity_for(recipe, out), pd.DataFrame()
+    options = trait_options(recipe)
+    options.check(list(faces.groups))
+    diversity, estimates, names = diversity_for(recipe, out), pd.DataFrame(), dict[str, str]()
     if diversity:
         estimates = load_diversity(diversity).estimated_groups(faces.store)
+        names = estimated_names(diversity) if recipe.report.name_estimates else {}
+    by_trait, notes = trait_tables(faces, estimates.replace(names), options)
     leaks, losses = find_leaks(faces), faces.losses
-    tables = _group_tables(faces, estimates) | {
-        "rejected": losses.loc[losses["rejected"] > 0, ["column", "value", "listed", "rejected"]],
-        "leaks": leaks.groupby(["kind", "split", "repeats split"], as_index=False).size(),
-    }
+    tables = (
+        by_trait
+        | _group_tables(faces, estimates)
+        | {
+            "rejected": losses.loc[
+                losses["rejected"] > 0, ["column", "value", "listed", "rejected"]
+            ],
+            "leaks": leaks.groupby(["kind", "split", "repeats split"], as_index=False).size(),
+        }
+    )
     copies = len(faces.usable) - len(np.unique(faces.store.copies[faces.usable]))
-    finding = _finding(faces, copies, leaks, tables["correlation"])
+    finding = _finding(faces, copies, leaks, tables["correlation"]) + _tie(tables["tied_to"])
     record: dict[str, Any] = {"format_version": FORMAT_VERSION, "faces": len(faces.usable)}
-    record |= {"copies": copies, "finding": finding}
+    record |= {"copies": copies, "finding": finding, "estimated_names": names, "notes": notes}
     record |= {name: json.loads(table.to_json(orient="records")) for name, table in tables.items()}
-    captioned = {_CAPTIONS[name]: table for name, table in tables.items()}
+    captioned = {_CAPTIONS[name]: table.replace({"value": names}) for name, table in tables.items()}
     with output.replacing(_FILES) as staging:
         write_table(staging / REJECTED, faces.rejected)
         write_table(staging / _LEAKS, leaks)
@@ -60,7 +73,8 @@ def audit(recipe: Recipe, out: Path) -> tuple[str, dict[str, pd.DataFrame]]:
             staging,
             title="Data audit",
             finding=finding,
-            notes=[faces.credit, *faces.notes] if faces.credit else faces.notes,
+            notes=list(filter(None, [faces.credit, *faces.notes, *notes])),
+            facts={"Data": Path(recipe.data.source).name},
             sections=[Section(k, tables={k: t}) for k, t in captioned.items() if not t.empty],
             records={_RECORD: record},
         )
@@ -119,3 +133,13 @@ def _finding(faces: Faces, copies: int, leaks: pd.DataFrame, correlation: pd.Dat
         name, strength, _ = correlation.loc[correlation["Cramer's V"].idxmax()]
         parts.append(f"the label depends most on {name} (Cramer's V {strength:.2f})")
     return "; ".join(parts) + "."
+
+
+def _tie(tied: pd.DataFrame) -> str:
+    if tied.empty:
+        return ""
+    first = tied.iloc[0]
+    return (
+        f' Of {first["whom"]}, {first["share"]:.0%} are "{first["label"]}", against '
+        f"{first['share elsewhere']:.0%} of others; a model may learn that as a shortcut."
+    )

@@ -35,7 +35,7 @@ from fairface_tf.workflows.sources import log_notes
 
 # Sections that a folder's contents do not depend on. A comparison's trials are each named for their
 # own settings, so it can gain variants and seeds.
-_ALWAYS_FREE = ("compare", "report", "also", "hardware")
+_ALWAYS_FREE = ("compare", "report", "traits", "also", "hardware")
 _FREE = {
     "classifier": _ALWAYS_FREE,
     "comparison": _ALWAYS_FREE,

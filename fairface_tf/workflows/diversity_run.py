@@ -10,11 +10,13 @@ from fairface_tf.data import splits
 from fairface_tf.data.faces import Faces
 from fairface_tf.errors import InputError
 from fairface_tf.fairness import FairnessReport
+from fairface_tf.fairness.groupings import LOOKS
 from fairface_tf.models.backbones.key import weights_key
 from fairface_tf.recipes import Recipe
 from fairface_tf.runtime.devices import is_chief
 from fairface_tf.runtime.progress import log
 from fairface_tf.storage.cache import digest
+from fairface_tf.tabular.roles import holds_race_or_gender
 from fairface_tf.tabular.tables import write_table
 from fairface_tf.workflows.claiming import checkpointing, claim, report_losses
 from fairface_tf.workflows.records import FORMAT_VERSION, DiversityRecord, run_record
@@ -24,6 +26,8 @@ from fairface_tf.workflows.sources import anchored, open_diversity_faces
 if TYPE_CHECKING:
     from fairface_tf.models.diversity import FrozenDiversity
     from fairface_tf.training.diversity import TrainedDiversity
+
+_PLURALS = {"female": "like women", "woman": "like women", "male": "like men", "man": "like men"}
 
 
 def train_diversity_run(recipe: Recipe, out: Path) -> RunFolder:
@@ -46,7 +50,7 @@ def _train(run: RunFolder, key: str, faces: Faces) -> None:
     recipe, shares = run.recipe, run.recipe.split
     split = splits.holdout(faces, shares.validation, shares.test, recipe.seed, shares.given)
     log.info("Training the diversity classifier on %d faces.", len(split.train))
-    from fairface_tf.training.diversity import train_diversity
+    from fairface_tf.training.diversity import head_values, train_diversity
     from fairface_tf.workflows.arguments import diversity_training, job_for
 
     with checkpointing(run, key) as folder:
@@ -59,6 +63,7 @@ def _train(run: RunFolder, key: str, faces: Faces) -> None:
         **dict(run_record(key, faces, split)),
         weights_key=digest(classifier.backbone.key, *classifier.heads.get_weights()),
         backbone_key=classifier.backbone.key,
+        values=head_values(faces),
     )
     with run.saving() as new:
         classifier.model(faces.store.crops.shape[1:]).save(new.results / MODEL)
@@ -84,12 +89,17 @@ def diversity_for(recipe: Recipe, out: Path) -> RunFolder | None:
 def find_diversity(recipe: Recipe, out: Path) -> RunFolder | None:
     if not recipe.diversity.used:
         return None
-    run = RunFolder.open(Path(recipe.diversity.run or out / DIVERSITY))
+    return open_diversity(Path(recipe.diversity.run or out / DIVERSITY))
+
+
+def open_diversity(path: Path) -> RunFolder:
+    """The diversity run at `path`, or the one that the run there used."""
+    run = RunFolder.open(path)
     if run.kind == "diversity":
         return run
     if inner := find_diversity(run.recipe, run.path):
         return inner
-    raise InputError(f"diversity.run: {run.path} holds no diversity classifier.")
+    raise InputError(f"The run {run.path} holds no diversity classifier.")
 
 
 def diversity_key(run: RunFolder | None) -> str:
@@ -103,6 +113,24 @@ def load_diversity(run: RunFolder) -> "FrozenDiversity":
 
     key = run.record(DiversityRecord).backbone_key
     return FrozenDiversity.from_model(load_model(run.path / MODEL), key, run.recipe.backbone.mirror)
+
+
+def estimated_names(run: RunFolder) -> dict[str, str]:
+    """From `Gender 1` to `faces that look like women`. Empty for a run that kept no names."""
+    from fairface_tf.models.diversity import HEADS, class_names
+
+    names: dict[str, str] = {}
+    columns = run.record(DiversityRecord).values.items()
+    for head, (column, values) in zip(HEADS, columns, strict=False):
+        numbers = class_names(head, len(values))
+        names |= dict(zip(numbers, _looks(column, values), strict=True))
+    return names if len(set(names.values())) == len(names) else {}
+
+
+def _looks(column: str, values: list[str]) -> list[str]:
+    if not holds_race_or_gender(values) or min(map(len, values)) == 1:
+        return [f'{LOOKS}like "{column} = {value}"' for value in values]
+    return [LOOKS + _PLURALS.get(value.lower(), value.replace("_", " or ")) for value in values]
 
 
 def _write_reports(

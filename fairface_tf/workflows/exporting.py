@@ -12,7 +12,7 @@ from fairface_tf.workflows.diversity_run import find_diversity, load_diversity
 from fairface_tf.workflows.naming import subject
 from fairface_tf.workflows.records import ClassifierRecord, RunRecord
 from fairface_tf.workflows.run_folder import EXPORT, METRICS, MODEL, RunFolder
-from fairface_tf.workflows.run_notes import run_notes
+from fairface_tf.workflows.run_notes import run_facts, run_notes
 
 _FACENET_CREDIT = "FaceNet's weights are David Sandberg's, trained on CASIA-WebFace or VGGFace2."
 
@@ -28,10 +28,8 @@ def export_run(run: RunFolder, litert: bool = False) -> Path:
     from fairface_tf.models.diversity import HEADS
     from fairface_tf.models.saved import load_model
     from fairface_tf.serving.export import export_model
-    from fairface_tf.serving.litert import require_litert
 
-    if litert := litert or (run.path / EXPORT / LITERT).is_file():
-        require_litert()
+    litert = litert or (run.path / EXPORT / LITERT).is_file()
     if not (run.results / METRICS).is_file():
         from fairface_tf.workflows.evaluation import evaluate_run
 
@@ -52,15 +50,11 @@ def export_run(run: RunFolder, litert: bool = False) -> Path:
 
 
 def _card(run: RunFolder, manifest: dict[str, Any]) -> str:
-    """It names files without their folders, since a card is made to be shared."""
     recipe, metrics = run.recipe, run.metrics()
-    backbone, sizes = recipe.backbone, run.record(RunRecord).data.training_faces
-    name = Path(backbone.name).name if backbone.name.endswith(".keras") else backbone.name
-    state = "frozen" if backbone.frozen else "fine-tuned" if backbone.pretrained else "from scratch"
-    facts = {"Made by": f"fairface_tf {__version__}", "Backbone": f"{name}, {state}"}
-    notes = run_notes(run) + [_FACENET_CREDIT] * (name == "facenet")
+    sizes = run.record(RunRecord).data.training_faces
+    facts = {"Made by": f"fairface_tf {__version__}", **run_facts(run)}
+    notes = run_notes(run) + [_FACENET_CREDIT] * (recipe.backbone.name == "facenet")
     if run.kind == "diversity":
-        facts |= {"Data": Path(str(recipe.diversity.source)).name}
         facts |= {"Training faces": f"{sum(sizes.values()):,}"}
         results = {
             f"Results of the {head} head, which is not exported": metrics[head]
@@ -73,7 +67,6 @@ def _card(run: RunFolder, manifest: dict[str, Any]) -> str:
     choices = record.final.choices
     methods = [f"{n}: {fit.choices.debias_method}" for n, fit in record.final.labels.items()]
     facts |= {
-        "Data": Path(recipe.data.source).name,
         "Training faces": ", ".join(f"{count:,} {label}" for label, count in sizes.items()),
         "Debiasing": ", ".join(methods) or choices.debias_method or recipe.debias.method,
         "Prior correction, built in": str(choices.prior_correction or "none"),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,9 @@ from fairface_tf.tabular import labels as parser
 from fairface_tf.tabular.columns import to_numbers, unify_spelling
 from fairface_tf.tabular.tables import column_key, read_table
 from fairface_tf.workflows.repeated_faces import NOBODY, find_units
+
+if TYPE_CHECKING:
+    from fairface_tf.workflows.table_photos import PhotoSearch
 
 
 @dataclass(frozen=True)
@@ -46,12 +50,14 @@ def evaluate_table(
     *,
     positive: str | None = None,
     afr_weights: Sequence[float] = (1.0, 1.0),
+    search: "PhotoSearch | None" = None,
 ) -> tuple[FairnessReport, list[str]]:
     """Write the report of a table to `out`. Returns it, with notes that its reader should see."""
     Output(out, REPORT).check(["metrics.json", *PAGE_FILES])
     identity = columns.identity and column_key(columns.identity)
     people = [identity] if identity and identity != NOBODY else []
     needed = [] if columns.prediction or columns.scores else ["prediction"]
+    needed += [search.column] if search else []
     table = read_table(
         path,
         [*columns.outcomes(), *needed, *columns.groups, *people],
@@ -71,16 +77,20 @@ def evaluate_table(
     classes, scores = _scores(table, labelled, columns, names, positive)
     others = table.drop(columns=list(set(columns.outcomes()) - set(people)))
     units, notes = find_units(others, identity, list(groups))
-    report = FairnessReport(
-        labels,
-        predictions,
-        scores=scores,
-        groups=groups,
-        classes=classes,
-        positive=positive,
-        identities=units,
-        afr_weights=afr_weights,
-    )
+    case: dict[str, Any] = {
+        "labels": labels,
+        "predictions": predictions,
+        "scores": scores,
+        "groups": groups,
+        "classes": classes,
+        "positive": positive,
+        "identities": units,
+        "afr_weights": afr_weights,
+    }
+    # Without the photos first, so that a mistake in the table shows at once.
+    report, page = FairnessReport(**case), dict[str, Any]()
+    if search:
+        report, page = search.report(path, table, columns.label, case)
     notes, sections = [*_cautions(report), *notes], []
     if left_out := int((~labelled).sum()):
         notes.append(
@@ -89,7 +99,9 @@ def evaluate_table(
         )
         sections.append(_rejected(groups, labelled))
     title = f"Fairness report: {path.name}"
-    write_report(report, out, title=title, notes=notes, sections=sections)
+    write_report(
+        report, out, title=title, notes=notes, sections=sections, facts={"Data": path.name}, **page
+    )
     return report, notes
 
 

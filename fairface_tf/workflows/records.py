@@ -89,6 +89,7 @@ class ClassifierRecord(RunRecord):
 class DiversityRecord(RunRecord):
     weights_key: str  # names the whole classifier
     backbone_key: str
+    values: dict[str, list[str]] = {}  # what the race and gender heads tell apart, by column
 
 
 def run_record(key: str, faces: Faces, split: Split) -> RunRecord:

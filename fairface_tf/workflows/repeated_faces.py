@@ -46,7 +46,7 @@ def find_units(
                 f"Rows that repeat a photo in {' and '.join(files)} count as one piece of "
                 f"evidence with it: {repeats:,}."
             )
-    return _join(*links) if len(links) == 2 else next(iter(links), None), notes
+    return join_units(*links) if len(links) == 2 else next(iter(links), None), notes
 
 
 def _evident_person(rows: pd.DataFrame, groups: Sequence[str]) -> tuple[str, np.ndarray] | None:
@@ -81,7 +81,8 @@ def _repeats(codes: np.ndarray) -> int:
     return int(counts.sum() - np.count_nonzero(counts))
 
 
-def _join(people: np.ndarray, photos: np.ndarray) -> np.ndarray:
+def join_units(people: np.ndarray, photos: np.ndarray) -> np.ndarray:
+    """One number for rows that share either code. A code of -1 is shared with none."""
     from fairface_tf.data.copies import linked
 
     # Rows, people and photos are all items, and each row is paired with its person and its photo.

@@ -1,5 +1,7 @@
 """What a reader must know to take a run's figures rightly."""
 
+from pathlib import Path
+
 from fairface_tf.workflows.records import ClassifierRecord, RunRecord
 from fairface_tf.workflows.run_folder import RunFolder
 
@@ -24,6 +26,15 @@ def run_notes(run: RunFolder) -> list[str]:
             f"In {total['no face found']} photos no face was found, so the box or photo was used."
         )
     return notes
+
+
+def run_facts(run: RunFolder) -> dict[str, str]:
+    """It names files without their folders, since reports and cards are made to be shared."""
+    recipe, backbone = run.recipe, run.recipe.backbone
+    name = Path(backbone.name).name if backbone.name.endswith(".keras") else backbone.name
+    state = "frozen" if backbone.frozen else "fine-tuned" if backbone.pretrained else "from scratch"
+    source = recipe.diversity.source if run.kind == "diversity" else recipe.data.source
+    return {"Backbone": f"{name}, {state}", "Data": Path(str(source)).name}
 
 
 def balancing_note(groups: list[str], balanced: list[str]) -> str:

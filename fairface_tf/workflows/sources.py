@@ -20,6 +20,7 @@ from fairface_tf.runtime.progress import log
 from fairface_tf.tabular.labels import missing_names
 from fairface_tf.tabular.roles import is_race_or_gender
 from fairface_tf.tabular.tables import column_key
+from fairface_tf.traits.looking import TraitOptions
 
 # With fewer people than this, a fifth of them would leave the report's intervals too wide.
 _FEW_FACES, _AUTO_FOLDS = 1000, 4
@@ -123,6 +124,10 @@ def anchored(recipe: Recipe, with_data: bool = True) -> Recipe:
         except InputError as error:
             raise InputError(f"{error} To train without it, set diversity.source=null.") from None
     return make_recipe(recipe.model_dump(), changes)
+
+
+def trait_options(recipe: Recipe) -> TraitOptions:
+    return TraitOptions(**recipe.traits.model_dump())
 
 
 def require_one_label(faces: Faces, step: str) -> None:

@@ -33,7 +33,7 @@ from fairface_tf.workflows.records import (
 )
 from fairface_tf.workflows.run_folder import MODEL, PREDICTIONS, REJECTED, RESULTS, RunFolder
 from fairface_tf.workflows.run_notes import balancing_note
-from fairface_tf.workflows.sources import anchored, make_splits, open_faces
+from fairface_tf.workflows.sources import anchored, make_splits, open_faces, trait_options
 
 if TYPE_CHECKING:
     from fairface_tf.training.attribute import TrainedClassifier
@@ -53,6 +53,8 @@ def train_run(recipe: Recipe, out: Path, later_steps: LaterSteps | None = None) 
         faces = open_faces(recipe)
         report_losses(faces, run)
         splits = make_splits(recipe, faces)
+        if later_steps:  # The report will need the describer, and must not find out only then.
+            trait_options(recipe).check(list(faces.groups))
         diversity = diversity_for(recipe, out)
         key = digest(faces.key, weights, diversity_key(diversity))
         if run.is_trained(key):

@@ -18,6 +18,7 @@ from fairface_tf.models.backbones import BACKBONES
 from fairface_tf.models.backbones.key import weights_key
 from fairface_tf.recipes import Recipe
 from fairface_tf.recipes.schema import DataSettings
+from fairface_tf.runtime.devices import has_accelerator
 from fairface_tf.runtime.pool import in_processes
 from fairface_tf.runtime.process import release_memory, set_up_process
 from fairface_tf.runtime.progress import track
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from fairface_tf.models.diversity import FrozenDiversity
 
 # What a worker holds at its peak, as measured while fine-tuning FaceNet.
-_WORKER_BYTES = 3_000_000_000
+WORKER_BYTES = 3_000_000_000
 # What a worker has opened already.
 _faces: dict[str, Faces] = {}
 _diversity: dict[Path, "FrozenDiversity"] = {}
@@ -58,7 +59,7 @@ class Task:
         out: Path,
     ) -> "Task":
         key = digest(
-            recipe.model_dump(exclude={"compare", "report", "also"}),
+            recipe.model_dump(exclude={"compare", "report", "traits", "also"}),
             faces.key,
             faces.classes,
             faces.balanced_groups,
@@ -105,16 +106,14 @@ def run_tasks(tasks: Sequence[Task]) -> None:
     waiting = list({task.file: task for task in tasks if not task.file.is_file()}.values())
     if not waiting:
         return
-    import tensorflow as tf
-
     # Processes would fight over an accelerator's memory, which this one may hold already.
     spread_out = any(task.recipe.hardware.strategy != "one_device" for task in waiting)
-    if spread_out or len(tf.config.list_physical_devices()) > 1:
+    if spread_out or has_accelerator():
         for task in track(waiting, "Training variants", len(waiting)):
             _train(task)
         return
     start = partial(_start_worker, dict(BACKBONES), dict(METHODS))
-    finished = in_processes(_train, waiting, _WORKER_BYTES, start)
+    finished = in_processes(_train, waiting, WORKER_BYTES, start)
     for _ in track(finished, "Training variants", len(waiting)):
         pass
 
@@ -123,10 +122,14 @@ def _start_worker(backbones: dict[str, Any], methods: dict[str, Any]) -> None:
     """The registries come along, since the caller may have added to them."""
     BACKBONES.update(backbones)
     METHODS.update(methods)
+    use_one_thread()
+
+
+def use_one_thread() -> None:
+    """For a worker. It also makes a result independent of how many cores there are."""
     set_up_process()
     import tensorflow as tf
 
-    # One thread each also makes a result independent of how many cores there are.
     tf.config.threading.set_intra_op_parallelism_threads(1)
     tf.config.threading.set_inter_op_parallelism_threads(1)
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fairface_tf.debiasing.clusters import clusters_of
 from fairface_tf.debiasing.evidence import Evidence
 from fairface_tf.debiasing.methods import METHODS, find_method
 from fairface_tf.errors import InputError
 from fairface_tf.recipes import make_recipe
+from fairface_tf.traits.clusters import clusters_of
 from fairface_tf.workflows.sources import make_splits, open_faces
 from tests import making
 

@@ -7,10 +7,11 @@ from fairface_tf import InputError, group_weights, latent_weights
 from fairface_tf.data.samplers import effective_size
 from fairface_tf.debiasing import correction
 from fairface_tf.debiasing.auto import choose
-from fairface_tf.debiasing.clusters import clusters_of
 from fairface_tf.debiasing.evidence import Evidence
 from fairface_tf.debiasing.methods import find_method
-from fairface_tf.debiasing.probe import components, fit_probe, logits_of
+from fairface_tf.debiasing.probe import fit_probe, logits_of
+from fairface_tf.models.projection import components
+from fairface_tf.traits.clusters import clusters_of
 
 
 def world(seed, count=1500, defiant=0.04, noise=0.0):

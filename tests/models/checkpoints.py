@@ -4,7 +4,7 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from fairface_tf.models.mobilenet_v3 import mobilenet
-from fairface_tf.models.siglip_tower import image_tower
+from fairface_tf.models.siglip_towers import image_tower
 
 
 class Invented:

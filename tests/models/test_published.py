@@ -13,8 +13,9 @@ from fairface_tf.errors import InputError
 from fairface_tf.models.backbones import BACKBONES, FeatureLayer
 from fairface_tf.models.backbones.key import checksum, weights_key
 from fairface_tf.models.backbones.loaded import load_backbone
+from fairface_tf.models.litert import converted
 from fairface_tf.models.precision import computing_in
-from fairface_tf.serving.litert import run_litert, write_litert
+from fairface_tf.serving.export import run_litert
 from fairface_tf.storage.cache import digest
 from tests.models import checkpoints
 from tests.models.contract import IMAGES
@@ -54,7 +55,7 @@ def test_weights_from_a_folder_run_on_litert(name, files, tmp_path):
     model = features(backbone(name, files[name].parent), frozen=False)
     expected = model.predict_on_batch(IMAGES[:2])["x"]
     assert expected.std(axis=0).mean() > 1e-3
-    write_litert(model, model, tmp_path / "m.tflite")
+    (tmp_path / "m.tflite").write_bytes(converted(model, model, faces=1))
     assert run_litert(tmp_path / "m.tflite", IMAGES[:2]) == pytest.approx(expected, abs=1e-3)
 
 

@@ -12,7 +12,7 @@ import pytest
 
 import fairface_tf as ff
 from fairface_tf.faces.photo_files import find_images
-from fairface_tf.serving.litert import run_litert
+from fairface_tf.serving.export import run_litert
 from fairface_tf.serving.manifest import TOLERANCE
 from tests import making
 

@@ -59,12 +59,12 @@ def test_the_report_has_every_part(report, folder):
     }
 
 
-def test_the_page_is_self_contained_and_opens_with_the_finding(folder):
+def test_the_page_is_self_contained_and_opens_with_the_summary(folder):
     page = (folder / "report.html").read_text(encoding="utf-8")
     links = re.findall(r'(?:src|href)="(.{5})', page)
     assert set(links) == {"data:", "#sect"}
     assert links.count("data:") == len(files(folder, "figures"))
-    assert page.index("Accuracy is") < page.index("are synthetic") < page.index("<img")
+    assert page.index("It is right on") < page.index("are synthetic") < page.index("<img")
     assert "guess are a model&#39;s estimates" in page
 
 
@@ -80,7 +80,8 @@ def test_names_stay_text(folder):
 def test_the_terminal_table_fits_and_holds_no_control_codes(report, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     print_report(report)
-    finding, *table, _, caution = capsys.readouterr().out.splitlines()
+    good, whom, advice, *table, finding, caution = capsys.readouterr().out.splitlines()
+    assert [good, whom, advice] == report.to_dict()["summary"]
     assert finding.startswith("Accuracy is")
     assert "estimates" in caution
     assert max(map(len, table)) <= 80

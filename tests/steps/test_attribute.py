@@ -21,6 +21,7 @@ from tests import making
 def attribute(step, backbone_file, tmp_path):
     def run(source, *keys):
         small = [f"backbone.name={backbone_file}", "data.aligned=true", "data.size=24"]
+        small.append("traits.model=null")
         command = ["attribute", f"data.source={source}", *small, *keys]
         return step("run", *command, "--out", tmp_path / "run")
 
@@ -56,7 +57,7 @@ def test_folds_are_for_few_faces_that_bring_no_split(table, tmp_path):
 def test_more_faces_get_more_steps_and_fewer_epochs():
     sizes = [50, 500, 5000, 50_000, 1_000_000]
     epochs = [Optimisation(8, 0.1, scaled=True).for_faces(size).epochs for size in sizes]
-    assert epochs == [27, 11, 4, 2, 1]
+    assert epochs == [25, 25, 4, 2, 1]
     assert Optimisation(8, 0.1).for_faces(50).epochs == 8
 
 

@@ -13,7 +13,7 @@ from fairface_tf.data.splits import Split
 from fairface_tf.fairness import Thresholds
 from fairface_tf.recipes import make_recipe
 from fairface_tf.serving.answers import Answer, probability_columns
-from fairface_tf.serving.litert import run_litert
+from fairface_tf.serving.export import run_litert
 from fairface_tf.serving.manifest import TOLERANCE
 from fairface_tf.workflows.sources import open_faces
 from pipelines.cli import main

@@ -33,9 +33,13 @@ def read_rows(path: Path, label: str | None) -> pd.DataFrame:
     # A user's column of that name does not mean what ours does.
     rows = rows.drop(columns="reason", errors="ignore")
     refuse_repeated(path, rows, used)
+    return with_box_names(rows).rename(columns={_photo_column(path, rows): "file"})
+
+
+def with_box_names(rows: pd.DataFrame) -> pd.DataFrame:
+    """Columns such as `bbox_w` under the names in BOX."""
     boxes = {n: f"box_{_SIDES.get(m[1], m[1])}" for n in rows if (m := _BOX.fullmatch(n))}
-    rows = rows.rename(columns={old: new for old, new in boxes.items() if new not in rows})
-    return rows.rename(columns={_photo_column(path, rows): "file"})
+    return rows.rename(columns={old: new for old, new in boxes.items() if new not in rows})
 
 
 def as_listing(rows: pd.DataFrame, root: Path, label: str | None) -> Listing:

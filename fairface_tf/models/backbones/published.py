@@ -1,5 +1,6 @@
 """Backbones whose weights are a publisher's safetensors file."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -43,9 +44,13 @@ class Published(Backbone):
         self._opened(file).shape(self.telltale)
         return file
 
+    def fetch_part(self, name: str, what: str) -> Path:
+        """A file of the publisher's repository, or the user's copy in the models folder."""
+        local = models_folder() / Path(self.source.repository).name / name
+        return fetch(replace(self.source, name=name), local, f"the {what} of {self.name}")
+
     def _original(self) -> Path:
-        local = models_folder() / Path(self.source.repository).name / self.source.name
-        file = fetch(self.source, local, f"the weights of {self.name}")
+        file = self.fetch_part(self.source.name, "weights")
         if checksum(file) != self.sha256:
             raise InputError(
                 f"{file.resolve()} is cut short, damaged or not {self.source.repository}. Delete "

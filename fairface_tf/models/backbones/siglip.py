@@ -1,4 +1,4 @@
-"""The image tower of Google's SigLIP. `siglip_tower.py` has its layers."""
+"""The image tower of Google's SigLIP. `siglip_towers.py` has its layers."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -28,7 +28,7 @@ class Siglip(Published):
     pooled_layers = (FeatureLayer("embedding"),)
 
     def build(self, shape: Shape, frozen: bool) -> "keras.Model":
-        from fairface_tf.models.siglip_tower import image_tower
+        from fairface_tf.models.siglip_towers import image_tower
 
         return image_tower(self.tensors(), shape[0] // PATCH, PATCH)
 

@@ -1,4 +1,4 @@
-"""SigLIP's image tower as a Keras functional model, from weights in Transformers' layout.
+"""SigLIP's two towers as Keras functional models, from weights in Transformers' layout.
 
 Attention is written out in Dense layers. Unlike those inside Keras's MultiHeadAttention, they can
 be frozen one by one and switched to bfloat16.
@@ -14,7 +14,6 @@ from keras import KerasTensor, layers, ops
 
 from fairface_tf.models.tensors import Tensors
 
-_SCOPE = "vision_model."
 _HEAD_WIDTH = 64
 _EPSILON = 1e-6
 
@@ -24,32 +23,48 @@ def image_tower(tensors: Tensors, grid: int, patch: int) -> keras.Model:
 
     The outputs of the blocks are the layers `block1..12`, each (faces, grid, grid, width).
     """
-    tower = _Tower(tensors)
+    tower = _Tower(tensors, "vision_model.", tensors.shape("vision_model.head.probe")[-1])
     pixels = keras.Input((grid * patch, grid * patch, 3))
-    x = tower.patches(layers.Rescaling(1 / 127.5, offset=-1)(pixels), grid, patch)
-    for number in count():
-        scope = f"encoder.layers.{number}."
-        if number and f"{_SCOPE}{scope}layer_norm1.weight" not in tensors.names:
-            break
-        update = tower.attention(tower.norm(x, scope + "layer_norm1"), scope + "self_attn.")
-        x = layers.Add()([x, update])
-        update = tower.mlp(tower.norm(x, scope + "layer_norm2"), scope + "mlp.")
-        x = layers.Add(name=f"block{number + 1}")([x, update])
+    x = tower.blocks(tower.patches(layers.Rescaling(1 / 127.5, offset=-1)(pixels), grid, patch))
     x = tower.pooled(tower.norm(x, "post_layernorm"), "head.attention.")
     update = tower.mlp(tower.norm(x, "head.layernorm"), "head.mlp.")
     return keras.Model(pixels, layers.Add(name="embedding")([x, update]), name="siglip")
 
 
+def text_tower(tensors: Tensors) -> keras.Model:
+    """Token numbers in, padded to the input's length; the embedding out, not of unit length."""
+    words, positions = (f"embeddings.{kind}_embedding.weight" for kind in ("token", "position"))
+    known, width = tensors.shape(f"text_model.{words}")
+    length = tensors.shape(f"text_model.{positions}")[0]
+    tower = _Tower(tensors, "text_model.", width)
+    tokens = keras.Input((length,), dtype="int32")
+    lookup = layers.Embedding(known, width, embeddings_initializer="zeros")
+    x = _applied(lookup, tokens, tower.read(words, known, width))
+    x = tower.blocks(x + tower.read(positions, length, width))
+    last = tower.norm(x[:, -1], "final_layer_norm")
+    return keras.Model(tokens, tower.dense(last, "head", width), name="siglip_text")
+
+
 class _Tower:
     """Adds layers that already hold their weights."""
 
-    def __init__(self, tensors: Tensors) -> None:
-        self.tensors = tensors
-        self.width = tensors.shape(_SCOPE + "head.probe")[-1]
-        self.heads = self.width // _HEAD_WIDTH
+    def __init__(self, tensors: Tensors, scope: str, width: int) -> None:
+        self.tensors, self.scope, self.width = tensors, scope, width
+        self.heads = width // _HEAD_WIDTH
 
     def read(self, name: str, *shape: int) -> np.ndarray:
-        return self.tensors.read(_SCOPE + name, *shape)
+        return self.tensors.read(self.scope + name, *shape)
+
+    def blocks(self, x: KerasTensor) -> KerasTensor:
+        for number in count():
+            scope = f"encoder.layers.{number}."
+            if number and f"{self.scope}{scope}layer_norm1.weight" not in self.tensors.names:
+                break
+            update = self.attention(self.norm(x, scope + "layer_norm1"), scope + "self_attn.")
+            x = layers.Add()([x, update])
+            update = self.mlp(self.norm(x, scope + "layer_norm2"), scope + "mlp.")
+            x = layers.Add(name=f"block{number + 1}")([x, update])
+        return x
 
     def patches(self, x: KerasTensor, grid: int, patch: int) -> KerasTensor:
         """One layer whose bias, which differs by place, holds the position embeddings."""
@@ -65,7 +80,7 @@ class _Tower:
 
     def _positions(self, grid: int) -> np.ndarray:
         name = "embeddings.position_embedding.weight"
-        side = math.isqrt(self.tensors.shape(_SCOPE + name)[0])
+        side = math.isqrt(self.tensors.shape(self.scope + name)[0])
         planes = self.read(name, side * side, self.width).T.reshape(-1, side, side)
         # OpenCV's bicubic kernel is PyTorch's. Keras's is another.
         resized = [cv2.resize(each, (grid, grid), interpolation=cv2.INTER_CUBIC) for each in planes]
@@ -106,8 +121,8 @@ class _Tower:
         return _dense(x, name, kernel, self.read(f"{name}.bias", units))
 
     def _by_head(self, x: KerasTensor) -> KerasTensor:
-        """(faces, grid, grid, width) to (faces, heads, patches, a head's width)."""
-        split = ops.reshape(x, (-1, x.shape[1] ** 2, self.heads, _HEAD_WIDTH))
+        """(faces, ..., width) to (faces, heads, tokens, a head's width)."""
+        split = ops.reshape(x, (-1, math.prod(x.shape[1:-1]), self.heads, _HEAD_WIDTH))
         return ops.transpose(split, (0, 2, 1, 3))
 
 
