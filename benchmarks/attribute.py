@@ -6,20 +6,24 @@ python -m benchmarks.attribute --out runs/attribute [--cases cold folds few seve
 import argparse
 import tempfile
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.timing import Timing, measure
 from fairface_tf.data import splits
 from fairface_tf.data.readers import locate
+from fairface_tf.fairness.paired import faces_margin, paired_margin
 from fairface_tf.recipes import load_recipe
 from fairface_tf.tabular.tables import write_table
-from fairface_tf.workflows.run_folder import EXPORT, RunFolder
+from fairface_tf.workflows.run_folder import EXPORT, PREDICTIONS, RunFolder
 from fairface_tf.workflows.sources import open_faces
 
-FEW = 500
+FEW, SEEDS = 500, 3
+GENKI, NO_DESCRIBER = ["data.source=genki4k"], "traits.model=null"
 MTFL_LABELS = ("smile", "glasses", "pose")
 
 
@@ -38,20 +42,25 @@ def show(case: str, result: dict[str, Any], note: str = "") -> None:
 
 
 def cold(out: Path) -> None:
-    """With an empty cache. The weights are downloaded already."""
+    """Each with an empty cache. The weights are downloaded already."""
     with tempfile.TemporaryDirectory() as cache:
-        timing, metrics = run(out / "cold", "data.source=genki4k", cache=Path(cache))
+        timing, metrics = run(out / "cold", *GENKI, NO_DESCRIBER, cache=Path(cache))
+    with tempfile.TemporaryDirectory() as cache:
+        smile = measure(
+            "-m", "pipelines", "run", "smile", "--out", out / "smile", cache=Path(cache)
+        )
     size = sum(file.stat().st_size for file in (out / "cold" / EXPORT).rglob("*") if file.is_file())
     note = f"{timing.seconds:.0f} s, {timing.megabytes:.0f} MB; export {size / 1e6:.1f} MB"
+    note += f". `run smile` takes {smile.seconds:.0f} s"
     show("GENKI-4K, one split", metrics, note)
 
 
 def folds(out: Path) -> None:
-    show("GENKI-4K, four folds", run(out / "folds", "data.source=genki4k", "split.folds=4")[1])
+    show("GENKI-4K, four folds", run(out / "folds", *GENKI, "split.folds=4")[1])
 
 
 def few(out: Path) -> None:
-    faces = open_faces(load_recipe("attribute", ["data.source=genki4k"]))
+    faces = open_faces(load_recipe("attribute", GENKI))
     _, train = splits.divide(faces, faces.usable, FEW / len(faces.usable), seed=1)
     table = faces.rows[["label"]].assign(
         file=[str(Path(locate("genki4k"), file)) for file in faces.rows["file"]],
@@ -73,12 +82,35 @@ def several(out: Path) -> None:
         **{label.name: label.names() for label in faces.several},
     )
     write_table(out / "mtfl.csv", table.iloc[faces.usable])
-    keys = f"data.source={out / 'mtfl.csv'}", "data.groups=gender"
-    timing, together = run(out / "together", *keys, labels)
+    keys = f"data.source={out / 'mtfl.csv'}", "data.groups=[]", "debias.method=none", NO_DESCRIBER
+    seconds: dict[str, list[float]] = {name: [] for name in ("together", *MTFL_LABELS)}
+    right: dict[tuple[str, str], list[pd.Series]] = {}
+    for seed, model in product(range(SEEDS), seconds):
+        folder, own = (
+            out / f"{model} {seed}",
+            labels if model == "together" else f"data.label={model}",
+        )
+        seconds[model].append(run(folder, *keys, own, f"seed={seed}")[0].seconds)
+        said = pd.read_csv(folder / PREDICTIONS)
+        for name in MTFL_LABELS if model == "together" else [model]:
+            end = f"_{name}" if model == "together" else ""
+            right.setdefault((model, name), []).append(
+                said[f"label{end}"] == said[f"prediction{end}"]
+            )
     for name in MTFL_LABELS:
-        own, alone = run(out / name, *keys, f"data.label={name}")
-        show(f"MTFL {name}, together", together["labels"][name], f"{timing.seconds:.0f} s")
-        show(f"MTFL {name}, alone", alone, f"{own.seconds:.0f} s")
+        together, alone = (
+            np.array(right["together", name], float),
+            np.array(right[name, name], float),
+        )
+        change = together - alone
+        by_person = np.bincount(faces.units[test], change.mean(axis=0) - change.mean()) / len(test)
+        stakes = np.bincount(faces.units[test]) / len(test)
+        margin = paired_margin(change.mean(axis=1), faces_margin(by_person, stakes, SEEDS), 0)
+        print(
+            f"MTFL {name}: together {together.mean():.1%} in {np.mean(seconds['together']):.0f} s, "
+            f"alone {alone.mean():.1%} in {np.mean(seconds[name]):.0f} s, a difference of "
+            f"{100 * change.mean():+.1f} points, give or take {100 * margin:.1f}"
+        )
 
 
 CASES: list[Callable[[Path], None]] = [cold, folds, few, several]

@@ -9,7 +9,7 @@ backbone:
   size: 32
   width: 8
 train:
-  epochs: 4
+  epochs: 6
   batch_size: 32
 diversity:
   source: synthetic:diversity
@@ -20,8 +20,11 @@ diversity:
   dropout: 0
   train:
     epochs: 2
+# The group columns and their estimates only check the result: measured traits find and repair it.
+traits:
+  ignore: [given groups, estimated groups]
 debias:
-  method: auto
+  method: traits
 compare:
   seeds: 3
   metric: worst_cell

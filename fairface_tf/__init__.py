@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     from fairface_tf.reports import write_report
     from fairface_tf.serving.predict import predict_photos
     from fairface_tf.training.group_metrics import GroupMetrics
+    from fairface_tf.training.repair_loss import repair_loss
     from fairface_tf.training.resampling import LatentResampler
     from fairface_tf.workflows.loading import load_data
+    from fairface_tf.workflows.own_repair import find_repair
     from fairface_tf.workflows.searching import find_blind_spots
 
 __version__ = "0.2.0"
@@ -30,10 +32,12 @@ __all__ = [
     "LatentResampler",
     "diversity_model",
     "find_blind_spots",
+    "find_repair",
     "group_weights",
     "latent_weights",
     "load_data",
     "predict_photos",
+    "repair_loss",
     "smile_model",
     "write_report",
 ]
@@ -48,10 +52,12 @@ _HOMES = {
     "LatentResampler": "training.resampling",
     "diversity_model": "models.from_arrays",
     "find_blind_spots": "workflows.searching",
+    "find_repair": "workflows.own_repair",
     "group_weights": "debiasing.arrays",
     "latent_weights": "debiasing.arrays",
     "load_data": "workflows.loading",
     "predict_photos": "serving.predict",
+    "repair_loss": "training.repair_loss",
     "smile_model": "models.from_arrays",
     "write_report": "reports",
 }

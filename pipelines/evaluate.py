@@ -109,16 +109,15 @@ def run(args: argparse.Namespace) -> int:
         out = args.out or args.source
         if given := _given(args, *CSV_OPTIONS, "images", *PHOTO_OPTIONS):
             raise InputError(f"{args.source} is a folder; {given} apply only to a CSV.")
-        from fairface_tf.workflows.evaluation import evaluate_run
+        from fairface_tf.workflows.evaluation import evaluate_run, usual_traits
         from fairface_tf.workflows.run_folder import RunFolder
         from fairface_tf.workflows.run_notes import run_notes
-        from fairface_tf.workflows.sources import trait_options
 
         folder = RunFolder.open(args.source)
         if folder.kind == "diversity" and not (thresholds.limits() or args.out):
             print_diversity(args.source)
             return 0
-        traits = _traits(args, trait_options(folder.recipe))
+        traits = _traits(args, usual_traits(folder)) if folder.kind == "classifier" else None
         reports = evaluate_run(folder, args.out, tuple(args.afr_weights), traits)
         notes = run_notes(folder)
     else:

@@ -15,7 +15,7 @@ from fairface_tf.traits.describer import embed_phrases
 from fairface_tf.traits.vocabulary import ANYONE, vocabulary
 
 # The best on the validation part, of 4, 8, 16 or 25 slices and a weight of 5, 10 or 40.
-SLICES, WEIGHT = 8, 10
+SLICES, WEIGHT = 4, 10
 _DIMENSIONS, _ROUNDS = 128, 50
 _MORE_PHRASES = {
     "a man": "gender",

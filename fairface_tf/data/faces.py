@@ -44,6 +44,8 @@ class Faces:
     label_name: str
     # Every label, if there is more than one. `classes` and `labels` are then the first's.
     several: list[Label]
+    # `store` with further photos after its own, which have no label.
+    wider: Store | None = None
 
     @cached_property
     def usable(self) -> np.ndarray:
@@ -87,7 +89,7 @@ class Faces:
         """Changes with any image, label, group or split."""
         labels = [part for each in self.several for part in (each.name, each.classes, each.codes)]
         tables = self.rows.to_csv(), self.groups.to_csv()
-        return digest(self.store.key, *tables, self.shares, *labels)
+        return digest((self.wider or self.store).key, *tables, self.shares, *labels)
 
 
 def load_faces(listing: Listing, table: Table, settings: CropSettings) -> Faces:

@@ -12,7 +12,7 @@ from fairface_tf.tabular.roles import describes_people, names_age, names_photo
 
 MAX_GROUP_VALUES = 200
 MAX_GROUP_COLUMNS = 6  # Reports take eight, and a run may add two of estimates.
-OUTPUT_COLUMNS = ("label", "prediction", "found", "crop", "fold", "row")
+OUTPUT_COLUMNS = ("label", "prediction", "found", "crop", "fold", "row", "unrepaired")
 _MOST_VALUES = 20  # In a column that is not plainly about people.
 _MOST_GROUPS = (
     1_000  # With intersections: half of what a report takes, to leave room for estimates.

@@ -41,7 +41,7 @@ def from_groups(codes: np.ndarray, targets: np.ndarray) -> np.ndarray:
         cell = np.unique(codes, axis=0, return_inverse=True)[1]
         expected = normalised(prior)[np.unique(cell, return_index=True)[1]]
         prior = _shares(cell, targets, expected, _INTERSECTION_FACES)[cell]
-    return _bounded(prior, overall)
+    return bounded(prior, overall)
 
 
 def from_estimates(probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -52,14 +52,14 @@ def from_estimates(probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray
     if len(present := np.unique(labels)) > 1:
         fitted = LogisticRegression(C=3, solver="newton-cholesky").fit(probabilities, labels)
         prior[:, present] = fitted.predict_proba(probabilities)
-    return _bounded(prior + 1e-9, class_shares(targets))
+    return bounded(prior + 1e-9, class_shares(targets))
 
 
 def from_clusters(clusters: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Each class's density around a face, over that of all classes: a mean over clusterings."""
     overall = class_shares(targets)
     prior = sum(_shares(column, targets, overall, 1)[column] for column in clusters.T)
-    return _bounded(np.asarray(prior), overall)
+    return bounded(np.asarray(prior), overall)
 
 
 def _shares(cell: np.ndarray, targets: np.ndarray, expected: np.ndarray, faces: int) -> np.ndarray:
@@ -69,5 +69,5 @@ def _shares(cell: np.ndarray, targets: np.ndarray, expected: np.ndarray, faces: 
     return normalised(counts.reshape(-1, classes) + faces * expected).astype(np.float32)
 
 
-def _bounded(prior: np.ndarray, overall: np.ndarray) -> np.ndarray:
+def bounded(prior: np.ndarray, overall: np.ndarray) -> np.ndarray:
     return normalised(np.maximum(normalised(prior), np.minimum(_LEAST_SHARE, overall / 4)))

@@ -38,6 +38,8 @@ class Method:
     follows: ClassVar[frozenset[str]] = frozenset()
     # Whether `last_layer` replaces the model's last layer after training.
     refits: ClassVar[bool] = False
+    # Whether it trains with a `Repair`, in place of weights.
+    repairs: ClassVar[bool] = False
 
     def weights(self, faces: "Evidence") -> EpochWeights:
         return EpochWeights(np.ones(len(faces.targets)))

@@ -125,13 +125,17 @@ def class_words(label: str, name: str) -> str:
     return f'"{label} = {name}"' if bare and label != "label" else f'"{name}"'
 
 
+def level_of(lead: Lead) -> float:
+    """The chance level that one slice had to meet."""
+    return min(ALPHA, float(2 * special.ndtr(-math.sqrt(2 * max(lead.threshold, 0)))))
+
+
 def rates_of(lead: Lead) -> Entry:
     """The slice against the rest. Its interval is widened for its having been picked."""
     scan, faces = lead.scan, lead.slice.faces
     halves = Grouping(("slice",), [("out",), ("in",)], faces.astype(int))
     rate = Tally(halves, scan.people).rate(scan.wrong)
-    level = min(ALPHA, 2 * special.ndtr(-math.sqrt(2 * max(lead.threshold, 0))))
-    inside, outside = rate.estimate(level), rate.estimate()
+    inside, outside = rate.estimate(level_of(lead)), rate.estimate()
     return {
         "trait": lead.slice.name,
         "families": [trait.family for trait in lead.slice.traits],

@@ -21,6 +21,7 @@ from fairface_tf.fairness.inputs import (
 )
 from fairface_tf.fairness.intervals import ALPHA, Estimate
 from fairface_tf.fairness.outcomes import encode_outcomes
+from fairface_tf.fairness.proof import prove
 from fairface_tf.fairness.rates import GroupRates
 from fairface_tf.fairness.readings import Readings, read_figure
 from fairface_tf.fairness.scores import ROC_GRID, Scores
@@ -66,6 +67,8 @@ class FairnessReport:
         one_of: how many reports are read together, as those of a model's labels are. They share
             the chance of a false alarm.
         traits: what to search for blind spots by, besides the groups. `find_blind_spots` makes it.
+        unrepaired: with `traits`, the same model's predictions without its repair, to prove that.
+        collect: advice on which faces would make that repair surer.
     """
 
     def __init__(
@@ -82,6 +85,8 @@ class FairnessReport:
         afr_weights: Sequence[float] = (1.0, 1.0),
         one_of: int = 1,
         traits: TraitTable | None = None,
+        unrepaired: Any = None,
+        collect: Sequence[str] = (),
     ) -> None:
         weights = check_afr_weights(afr_weights)
         self._outcomes, labelled = encode_outcomes(labels, predictions, scores, classes, positive)
@@ -127,6 +132,7 @@ class FairnessReport:
             "confusion": self.confusion().tolist(),
             "blind_spots": None,
             "search": None,
+            "repair": None,
         }
         result |= draw_verdict(result, self._measured)
         # For each blind spot, the rows that were wrong in it; None if it is of a private trait.
@@ -134,10 +140,15 @@ class FairnessReport:
         if traits:
             # The groups' verdict may raise a false alarm too, so the search then takes less risk.
             alpha = ALPHA / one_of / (2 if parts else 1)
-            found, errors = find_spots(Searcher.of(traits, grouper, people), outcomes, alpha)
+            searcher = Searcher.of(traits, grouper, people)
+            found, errors = find_spots(searcher, outcomes, alpha)
             result |= found
             rows = np.flatnonzero(labelled)
             self.blind_spot_errors = [None if each is None else rows[each] for each in errors]
+            if unrepaired is not None:
+                before = encode_outcomes(labels, unrepaired, None, self.classes)[0]
+                proof = prove(searcher, before, outcomes, alpha)
+                result["repair"] = proof | {"collect": list(collect)}
         self._result = _concluded(result)
 
     def __str__(self) -> str:
@@ -146,7 +157,7 @@ class FairnessReport:
     def keep_search(self, earlier: Entry) -> None:
         """Takes over the blind spots of a metrics.json, if that is of the same answers."""
         if earlier.get("search") and earlier["confusion"] == self._result["confusion"]:
-            found = {key: earlier[key] for key in ("blind_spots", "search")}
+            found = {key: earlier.get(key) for key in ("blind_spots", "search", "repair")}
             self._result = _concluded(self._result | found)
 
     def blind_spots(self) -> pd.DataFrame:

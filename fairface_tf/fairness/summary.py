@@ -3,6 +3,7 @@
 from typing import Any
 
 from fairface_tf.fairness.finding import failing_cell, group_behind, percent, span
+from fairface_tf.fairness.proof import state_repair
 
 Entry = dict[str, Any]
 
@@ -75,6 +76,8 @@ def _whom(result: Entry) -> str:
 
 
 def _what_to_do(result: Entry) -> str:
+    if result["repair"]:
+        return state_repair(result["repair"])
     if result["blind_spots"]:
         spot = result["blind_spots"][0]
         return f"Train on more examples of {spot['words']} that are like those."

@@ -8,6 +8,8 @@ import numpy as np
 
 from fairface_tf.fairness.groupings import MISSING, POOLED, Grouping, group_name
 
+# The names by which all given columns, and all of the diversity classifier's, can be ignored.
+GIVEN, ESTIMATES = "given groups", "estimated groups"
 Source = Literal["given", "estimated", "measured", "detected", "described", "typed", "cluster"]
 
 
@@ -30,6 +32,9 @@ class Trait:
     def ranked(self) -> bool:
         return self.source in ("measured", "typed")
 
+    def take(self, rows: np.ndarray) -> "Trait":
+        return replace(self, scores=self.scores[rows])
+
 
 @dataclass(frozen=True)
 class TraitTable:
@@ -50,7 +55,7 @@ class TraitTable:
         return [*self.notes, *left_out]
 
     def take(self, rows: np.ndarray) -> "TraitTable":
-        traits = [replace(each, scores=each.scores[rows]) for each in self.traits]
+        traits = [each.take(rows) for each in self.traits]
         doubts, files = (None if each is None else each[rows] for each in (self.doubts, self.files))
         return replace(self, traits=traits, seen=self.seen[rows], doubts=doubts, files=files)
 
@@ -61,7 +66,11 @@ class TraitTable:
 
     def with_groups(self, columns: Iterable[Grouping]) -> "TraitTable":
         """With a trait for each value of each column."""
-        kept = (each for each in columns if each.columns[0] not in self.left_out)
+        kept = [
+            each
+            for each in columns
+            if not {each.columns[0], ESTIMATES if each.estimated else GIVEN} & set(self.left_out)
+        ]
         added = [trait for grouping in kept for trait in _traits_of(grouping)]
         return replace(self, traits=[*self.traits, *added])
 

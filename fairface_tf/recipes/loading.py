@@ -16,7 +16,17 @@ from fairface_tf.recipes.schema import Recipe
 # A run's config.yaml holds these beside its recipe, and can serve as a recipe itself.
 RUN_KEYS = ("format_version", "kind", "versions")
 # Taken as typed: YAML would read a column called `no` as false and cut a path at ` #`.
-_TEXT_KEYS = ("source", "label", "run", "weights", "name", "race", "gender", "image_key")
+_TEXT_KEYS = (
+    "source",
+    "label",
+    "run",
+    "weights",
+    "name",
+    "race",
+    "gender",
+    "image_key",
+    "unlabelled",
+)
 _DEEPEST = 8  # No recipe nests further, but a YAML alias may hold itself.
 # Recipes lie inside an installed package, and beside a clone's, which hides any install.
 _PACKAGE = Path(__file__).parents[1]

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from fairface_tf.debiasing.methods import find_method
+from fairface_tf.debiasing.methods import AUTO, TRAITS, find_method
 from fairface_tf.errors import InputError, suggestion
 from fairface_tf.models.backbones import Backbone, FeatureLayer, find_backbone
 
@@ -41,6 +41,7 @@ class DataSettings(Settings):
     refine: bool = True
     votes: bool = False
     image_key: str = "image"
+    unlabelled: str | None = None
 
     @property
     def labels(self) -> list[str]:
@@ -125,6 +126,7 @@ class DiversitySettings(Settings):
 class DebiasSettings(Settings):
     method: str = "none"
     groups: Names | None = None
+    traits: Names | None = None
     estimates: Literal["soft", "hard"] = "soft"
     rare_class_draws: Annotated[float, Field(ge=0, le=1)] = 0.0
 
@@ -243,6 +245,15 @@ class Recipe(Settings):
             "debias.rare_class_draws needs a backbone that trains, and no DB-VAE": (
                 self.debias.rare_class_draws and (self.backbone.frozen or self.vae)
             ),
+            "debias.traits needs debias.method=traits, or auto with traits.model=siglip": (
+                self.debias.traits is not None and not self.may_repair
+            ),
+            "data.unlabelled needs traits.model=siglip, and debias.method=traits or auto": (
+                self.data.unlabelled and not (self.traits.model and self.may_repair)
+            ),
+            "data.unlabelled needs a backbone that trains, head.features=S and no DB-VAE": (
+                self.data.unlabelled and (self.backbone.frozen or self.transferred or self.vae)
+            ),
             "train.augment needs backbone.fine_tune, since frozen features are computed once": (
                 self.train.augment and self.backbone.frozen
             ),
@@ -255,6 +266,12 @@ class Recipe(Settings):
             if found:
                 raise ValueError(message)
         return self
+
+    @property
+    def may_repair(self) -> bool:
+        """Whether training looks at traits. `auto` needs the describer to know the label's own."""
+        by_auto = self.debias.method == AUTO and self.traits.model and not self.vae
+        return bool(by_auto or self.debias.method == TRAITS)
 
     @property
     def transferred(self) -> list[str]:

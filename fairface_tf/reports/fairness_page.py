@@ -21,6 +21,7 @@ from fairface_tf.reports.estimated_names import Numbers, with_numbers
 from fairface_tf.reports.fairness_tables import Entry, by_name, entries_of, values_name
 from fairface_tf.reports.name_key import name_key
 from fairface_tf.reports.page import Section, write_page
+from fairface_tf.reports.repair_section import repair_section
 from fairface_tf.reports.style import BLUE, ORANGE, PALE
 
 MAX_BARS = 40
@@ -54,6 +55,7 @@ def write_report(
     extra = {key: value for key, value in (details or {}).items() if key not in result}
     names = [name for entry in result["groups"] for pair in entry["group"].items() for name in pair]
     parts = [
+        repair_section(result),
         blind_spots_section(result),
         *evidence,
         wrong_labels_section(result),

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fairface_tf.fairness.finding import clear_gaps
 from fairface_tf.fairness.gaps import GAP_NAMES
-from fairface_tf.fairness.groupings import group_name
+from fairface_tf.fairness.groupings import LOOKS, group_name
 from fairface_tf.reports.cells import Cell, rate_cell
 
 HEADINGS = {
@@ -33,7 +33,7 @@ def by_name(columns: Sequence[str], estimated: bool) -> str:
 
 
 def values_name(group: dict[str, str]) -> str:
-    return " / ".join(group.values())
+    return " / ".join(group.values()).replace(f" / {LOOKS}", " / look ")
 
 
 def entries_of(result: Entry, grouping: Entry) -> list[Entry]:

@@ -45,22 +45,37 @@ def group_bars(rows: pd.DataFrame, overall: float, label: str) -> Figure:
     return figure
 
 
-@styled()
 def against_the_rest(rows: pd.DataFrame, label: str) -> Figure:
-    """Two bars for each row, under its `name`: value, low and high, then the same with `rest_`."""
-    figure, axes = _canvas(0.9 + 0.85 * len(rows), 8.5)
-    places = np.arange(len(rows))
-    for prefix, shift, colour, name in [("", 0, ORANGE, "these"), ("rest_", 0.27, PALE, "others")]:
-        values, low, high = (rows[prefix + key] for key in ("value", "low", "high"))
+    """From the columns name, value, low and high, and the last three again with `rest_`."""
+    these, others = ([rows[f"{p}{key}"] for key in ("value", "low", "high")] for p in ("", "rest_"))
+    return _two_bars(
+        rows["name"], {"of these": (ORANGE, *these), "of others": (PALE, *others)}, label
+    )
+
+
+def before_and_after(rows: pd.DataFrame, label: str) -> Figure:
+    """From the columns name, before and after."""
+    bars = {
+        key: (colour, *[rows[key]] * 3) for key, colour in (("before", ORANGE), ("after", BLUE))
+    }
+    return _two_bars(rows["name"], bars, label)
+
+
+@styled()
+def _two_bars(names: pd.Series, bars: Mapping[str, tuple], label: str) -> Figure:
+    """`bars` holds, by caption, a colour and then each name's value, low and high."""
+    figure, axes = _canvas(0.9 + 0.85 * len(names), 8.5)
+    places, highest = np.arange(len(names)), max(each[3].max() for each in bars.values())
+    for shift, (name, (colour, values, low, high)) in zip((0, 0.27), bars.items(), strict=True):
         axes.barh(places + shift, values, height=0.24, color=colour, alpha=0.8)
         axes.hlines(places + shift, low, high, color=INK, linewidth=1.3)
         for place, value, end in zip(places + shift, values, high, strict=True):
             axes.annotate(
-                f"{value:.0%} of {name}", (end, place), (5, 0), textcoords="offset points"
+                f"{value:.0%} {name}", (end, place), (5, 0), textcoords="offset points"
             ).set(va="center", fontsize=9)
-    for place, name in enumerate(rows["name"]):
+    for place, name in enumerate(names):
         axes.text(0, place - 0.2, short(name, 110), va="bottom", in_layout=False)
-    axes.set(xlim=(0, 1.22 * rows["high"].max()), ylim=(len(rows) - 0.45, -0.5), yticks=[])
+    axes.set(xlim=(0, 1.22 * highest), ylim=(len(names) - 0.45, -0.5), yticks=[])
     axes.set_xticks([tick for tick in axes.get_xticks() if tick <= min(1, axes.get_xlim()[1])])
     axes.set_xlabel(label)
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))

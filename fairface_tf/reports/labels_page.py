@@ -20,6 +20,7 @@ from fairface_tf.reports.label_rows import (
 )
 from fairface_tf.reports.name_key import name_key
 from fairface_tf.reports.page import Section, write_page
+from fairface_tf.reports.repair_section import repair_section
 
 
 def write_labels_report(
@@ -66,6 +67,7 @@ def write_labels_report(
 def _label_section(name: str, report: FairnessReport, result: dict[str, Any]) -> Section:
     found = (
         groups_section(report, result),
+        repair_section(result),
         blind_spots_section(result),
         wrong_labels_section(result),
     )

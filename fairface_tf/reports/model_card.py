@@ -11,6 +11,7 @@ from fairface_tf.fairness.summary import could_miss
 from fairface_tf.reports.cautions import cautions
 from fairface_tf.reports.estimated_names import with_names
 from fairface_tf.reports.fairness_tables import by_name, values_name
+from fairface_tf.reports.repair_section import repair_lines
 
 
 def model_card(
@@ -32,6 +33,7 @@ def model_card(
     )
     templates.globals |= {"rate": _rate, "group_name": _group_name, "cautions": cautions}
     templates.globals |= {"could_miss": could_miss, "group_finding": group_finding}
+    templates.globals |= {"repair_lines": repair_lines}
     results = {caption: with_names(dict(result)) for caption, result in results.items()}
     return templates.get_template("model_card.md").render(
         title=title, manifest=manifest, facts=facts, notes=notes, results=results

@@ -18,6 +18,7 @@ from fairface_tf.reports.label_rows import (
     shown_labels,
     summary_of_labels,
 )
+from fairface_tf.reports.repair_section import repair_lines
 
 
 def print_report(report: FairnessReport) -> None:
@@ -33,7 +34,7 @@ def print_labels(results: Results) -> None:
     print_line("")
     print_table(shown_labels(results), "Rates in percent; the report has each label's groups")
     for name, result in results.items():
-        for line in cautions(result, most=3):
+        for line in [*repair_lines(result), *cautions(result, most=3)]:
             print_line(f"{name}: {line}")
 
 
@@ -65,7 +66,7 @@ def print_metrics(result: dict) -> None:
     for line in [*result.get("summary", ()), *more, ""]:
         print_line(line)
     print_table(pd.DataFrame(rows, columns=columns), f"Rates in percent{positive}")
-    for line in [group_finding(result), *cautions(result)]:
+    for line in [group_finding(result), *repair_lines(result), *cautions(result)]:
         print_line(line)
 
 

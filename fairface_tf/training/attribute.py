@@ -13,7 +13,7 @@ from fairface_tf.data.splits import Split
 from fairface_tf.debiasing import auto
 from fairface_tf.debiasing.choice import Choice
 from fairface_tf.debiasing.class_prior import adjustment, class_shares
-from fairface_tf.debiasing.methods import AUTO, NONE, find_method
+from fairface_tf.debiasing.methods import AUTO, NONE, TRAITS, find_method
 from fairface_tf.models.diversity import FrozenDiversity
 from fairface_tf.models.projection import components
 from fairface_tf.runtime.progress import log
@@ -64,7 +64,7 @@ def train_classifier(
     collector = Collector(training, faces, learner, diversity, split.train, warm_up)
     choices = [_choose(collector, label) for label in faces.each_label]
     plans = [
-        plan_label(label, find_method(choice.method), collector)
+        plan_label(label, choice, collector)
         for label, choice in zip(faces.each_label, choices, strict=True)
     ]
     feed = make_feed(plans, collector)
@@ -87,7 +87,7 @@ def learned_shares(feed: Feed, label: Label) -> np.ndarray:
     """The class shares that the model saw in the last epoch, counting sample weights."""
     rows, (_, targets, *weighted) = feed.rows.ravel(), feed.arrays
     weights = label.part_of(weighted[0])[rows] if weighted else np.ones(len(rows))
-    return class_shares(label.part_of(targets)[rows], weights)
+    return class_shares(label.part_of(targets)[rows, : len(label.classes)], weights)
 
 
 def _unmirrored_if_needed(
@@ -113,12 +113,16 @@ def _briefly(training: AttributeTraining, halved: bool) -> AttributeTraining:
         training,
         optimisation=replace(training.optimisation, epochs=epochs),
         method=NONE,
+        traits=None,
         rare_classes=replace(training.rare_classes, correction=0),
     )
 
 
 def _choose(collector: Collector, label: Label) -> Choice:
     design = collector.training.design
+    if collector.training.traits and (choice := _by_traits(collector, label)):
+        log.info("%s%s", f"{label.name}: " if label.output else "", choice.reason)
+        return choice
     if collector.training.method != AUTO:
         return Choice(collector.training.method)
     tuned = design.backbone.pretrained and not design.frozen
@@ -128,6 +132,21 @@ def _choose(collector: Collector, label: Label) -> Choice:
     choice = auto.choose(replace(faces, features=collector.unseen_features(rows)), design.frozen)
     log.info("%s%s", f"{label.name}: " if label.output else "", choice.reason)
     return choice
+
+
+def _by_traits(collector: Collector, label: Label) -> Choice | None:
+    """None if `auto` should go on to the other methods."""
+    found, own = collector.repairer.find(label.take(collector.train_rows))
+    alone = f" Left alone, as the label or its evidence: {', '.join(own)}." if own else ""
+    if found or collector.faces.wider:
+        names = (
+            ", ".join(dict.fromkeys(each.trait for each in found))
+            or "no trait, as none is tied to it"
+        )
+        return Choice(TRAITS, f"Balancing the label over {names}.{alone}", [], found, own)
+    if collector.training.method == TRAITS:
+        return Choice(NONE, f"Kept none, as no trait is tied to the label.{alone}", left_alone=own)
+    return None
 
 
 def _undo_tilts(plans: list[LabelPlan], collector: Collector) -> None:

@@ -13,9 +13,11 @@ from fairface_tf.data.faces import Faces
 from fairface_tf.data.feed import Computed
 from fairface_tf.data.label import Label
 from fairface_tf.data.splits import partition
+from fairface_tf.data.unlabelled import unlabelled_rows
 from fairface_tf.debiasing.bias_prior import group_codes
 from fairface_tf.debiasing.evidence import Evidence
 from fairface_tf.debiasing.methods import AUTO
+from fairface_tf.debiasing.repairing import Repairer
 from fairface_tf.models.classifier import CROPS
 from fairface_tf.models.diversity import FrozenDiversity
 from fairface_tf.models.features import frozen_features
@@ -63,6 +65,20 @@ class Collector:
             evidence,
             estimated=np.array([each.argmax(axis=1) for each in shares]).T,
             soft_estimates=np.hstack(shares) if self.training.soft_estimates else None,
+        )
+
+    @cached_property
+    def repairer(self) -> Repairer:
+        """Its faces are the training faces, then any unlabelled ones."""
+        faces, rows, training = self.faces, self.train_rows, self.training
+        assert training.traits
+        return Repairer(
+            faces.wider or faces.store,
+            np.concatenate([rows, unlabelled_rows(faces)]),
+            faces.units[rows],
+            training.traits,
+            training.named_traits,
+            faces.groups.iloc[rows][list(training.groups)],
         )
 
     @cached_property

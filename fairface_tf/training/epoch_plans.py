@@ -10,8 +10,12 @@ from fairface_tf.data import samplers
 from fairface_tf.data.augment import Hiding
 from fairface_tf.data.feed import Feed
 from fairface_tf.data.label import Label, joined
+from fairface_tf.debiasing.choice import Choice
 from fairface_tf.debiasing.class_prior import tilted
 from fairface_tf.debiasing.method import EpochWeights, Method
+from fairface_tf.debiasing.methods import find_method
+from fairface_tf.debiasing.repair import Repair
+from fairface_tf.models.classifier import CROPS
 from fairface_tf.models.features import predict
 from fairface_tf.training.collecting import Collector
 from fairface_tf.training.resampling import Resampler, by_latents
@@ -27,9 +31,12 @@ class LabelPlan:
     targets: np.ndarray  # class shares, a row for every face
     tilt: np.ndarray  # how many times as common each class is made
     emphasis: np.ndarray  # what the tilt multiplies the weight of each of `rows` by
+    repair: Repair | None = None  # with a row for each of the collector's `repairer.rows`
 
     def weights(self, collector: Collector) -> EpochWeights:
         weights = self.method.weights(collector.evidence(self.label, self.rows, self.method.needs))
+        if self.repair and collector.learner.dbvae:  # It has a loss of its own, so gets no offsets.
+            weights = EpochWeights(self.repair.weights())
         return replace(weights, draws=weights.draws * self.emphasis)
 
     def loss_weights(self, own: np.ndarray) -> np.ndarray:
@@ -39,13 +46,17 @@ class LabelPlan:
         return weights
 
 
-def plan_label(label: Label, method: Method, collector: Collector) -> LabelPlan:
+def plan_label(label: Label, choice: Choice, collector: Collector) -> LabelPlan:
+    method, repair = find_method(choice.method), None
+    if method.repairs:
+        own = label.take(collector.train_rows)
+        repair = collector.repairer.repair(own, choice.shortcuts, choice.left_alone)
     rare_classes, rows = collector.training.rare_classes, label.known(collector.train_rows)
     targets, emphasis = collector.faces.targets(label), np.ones(len(label.codes))
     tilt = rare_classes.tilt(targets[rows])
     if rare_classes.draws:
         targets, emphasis = tilted(targets, tilt)
-    return LabelPlan(label, method, rows, targets, tilt, emphasis[rows])
+    return LabelPlan(label, method, rows, targets, tilt, emphasis[rows], repair)
 
 
 def make_feed(plans: list[LabelPlan], collector: Collector) -> Feed:
@@ -58,6 +69,8 @@ def make_feed(plans: list[LabelPlan], collector: Collector) -> Feed:
         "augmentation": training.optimisation.augment,
         "hiding": Hiding(training.optimisation.erase, training.optimisation.greyscale),
     }
+    if any(plan.repair for plan in plans) and not learner.dbvae:
+        return _repairing(plans, collector, inputs, options)
     if len(plans) == 1:
         return _by_draws(plans[0], collector, inputs, options)
     return _by_loss_weights(plans, collector, inputs, options)
@@ -97,3 +110,35 @@ def _by_loss_weights(
         losses.append(plan.loss_weights(total / total.mean()))
     arrays = [inputs, joined(labels, [plan.targets for plan in plans]), joined(labels, losses)]
     return Feed(arrays, lambda rng: rng.permutation(collector.train_rows), **options)
+
+
+def _repairing(
+    plans: list[LabelPlan], collector: Collector, inputs: Any, options: dict[str, Any]
+) -> Feed:
+    """As `_by_loss_weights`. A repaired label has packed targets, for unlabelled faces too."""
+    repairer, train, training = collector.repairer, collector.train_rows, collector.training
+    epochs = (
+        1 if training.design.frozen else training.optimisation.epochs
+    )  # A head cannot memorise.
+    unlabelled, more = (
+        repairer.rows[len(train) :],
+        len(repairer.store.crops) - len(plans[0].targets),
+    )
+    labels, targets, losses = [plan.label for plan in plans], [], []
+    for plan in plans:
+        total = plan.weights(collector).total
+        loss = np.pad(plan.loss_weights(total / total.mean()), (0, more))
+        own = np.pad(plan.targets, ((0, more), (0, 0)))
+        if plan.repair:
+            # Validation faces get no offset and no teacher. Vote shares stay the targets.
+            packed, classes = plan.repair.packed(epochs, plan.tilt), own.shape[1]
+            own = np.pad(own, ((0, 0), (0, packed.shape[1] - classes)))
+            own[repairer.rows, classes:], loss[unlabelled] = packed[:, classes:], 1
+        targets.append(own)
+        losses.append(loss)
+
+    def draw(rng: np.random.Generator) -> np.ndarray:
+        return rng.permutation(np.concatenate([train, rng.permutation(unlabelled)[: len(train)]]))
+
+    inputs = {CROPS: repairer.store.crops} if more else inputs
+    return Feed([inputs, joined(labels, targets), joined(labels, losses)], draw, **options)

@@ -9,6 +9,7 @@ import numpy as np
 from fairface_tf.data.feed import Feed, gather
 from fairface_tf.data.samplers import spread
 from fairface_tf.errors import InputError
+from fairface_tf.models.classifier import AttributeClassifier
 from fairface_tf.models.dbvae import DBVAE
 from fairface_tf.models.kernels import quick_kernels
 from fairface_tf.models.precision import computing_in, fastest_for_training
@@ -19,6 +20,8 @@ from fairface_tf.training import replicas
 from fairface_tf.training.checkpoint import CHECKPOINT, Checkpoint
 from fairface_tf.training.muon import ConvolutionMuon
 from fairface_tf.training.options import Job, Optimisation
+from fairface_tf.training.repair_loss import accuracy as packed_accuracy
+from fairface_tf.training.repair_loss import repair_loss
 
 History = dict[str, list[float]]
 # Enough faces for a steady curve, and few enough to hold in memory.
@@ -81,19 +84,22 @@ def fit(
     if state.best:
         state.restore_best()
         replicas.copy_weights(stepping, model)
-    if settings.optimizer == "muon":
-        model.compiled = False  # A saved model must load without this package's optimiser.
+    if settings.optimizer == "muon" or any(keras.tree.flatten(_packed(model, feed))):
+        model.compiled = False  # A saved model must load without this package's optimiser or loss.
     return state.history
 
 
 def _compile(model: keras.Model, feed: Feed, settings: Optimisation, job: Job) -> None:
     targets = feed.arrays[1]
-    loss = keras.tree.map_structure(lambda _: "categorical_crossentropy", targets)
+    packed = _packed(model, feed)
+    loss = keras.tree.map_structure(
+        lambda p: repair_loss if p else "categorical_crossentropy", packed
+    )
     # On a CPU, XLA speeds up large dense layers by fusing the update, and slows convolutions.
     xla = (_large_and_dense(model) or "auto") if job.xla == "auto" else job.xla
     # With several labels, a weight of 0 marks a face that lacks one.
     masked = len(feed.arrays) > 2 and isinstance(targets, dict)
-    accuracy = keras.tree.map_structure(lambda _: ["accuracy"], targets)
+    accuracy = keras.tree.map_structure(lambda p: [packed_accuracy if p else "accuracy"], packed)
     model.compile(
         _optimizer(settings, feed.steps),
         loss=None if isinstance(model, DBVAE) else loss,
@@ -103,6 +109,13 @@ def _compile(model: keras.Model, feed: Feed, settings: Optimisation, job: Job) -
         steps_per_execution=min(feed.steps, 8) if keras.backend.backend() == "tensorflow" else 1,
         jit_compile=xla,
     )
+
+
+def _packed(model: keras.Model, feed: Feed) -> Any:
+    """For each output, whether its targets are a `Repair`'s, which are wider than it."""
+    targets = feed.arrays[1]
+    outputs = model.head.output if isinstance(model, AttributeClassifier) else targets
+    return keras.tree.map_structure(lambda t, o: t.shape[1] > o.shape[1], targets, outputs)
 
 
 def _large_and_dense(model: keras.Model) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from fairface_tf.debiasing.class_prior import RareClasses
 from fairface_tf.models.building import AttributeDesign
+from fairface_tf.traits.looking import TraitOptions
 
 _LEAST_FACES_SEEN, _MOST_EPOCHS = 12_500, 25
 
@@ -63,3 +64,5 @@ class AttributeTraining:
     vae: Mapping[str, Any] | None = None  # DBVAE's keywords, to make the model one
     seed: int = 0
     mirror_augments: bool = True
+    traits: TraitOptions | None = None  # what to look for shortcuts among
+    named_traits: Sequence[str] | None = None  # those to balance on, in place of looking

@@ -15,14 +15,16 @@ _SAME_AS_PRIVATE = 0.7
 
 
 def described_traits(embedding: np.ndarray, terms: Sequence[Term]) -> list[Trait]:
-    """A score is how much nearer a face lies to the phrase than to its nearest rival."""
+    """A score is how much nearer a face lies to the phrase than to any rival, less a margin."""
     phrases = list(dict.fromkeys(each for term in terms for each in (term.phrase, *term.rivals)))
     nearness = dict(zip(phrases, describer.embed_phrases(phrases) @ embedding.T, strict=True))
     traits = [
         Trait(
             term.name,
             "typed" if term.typed else "described",
-            nearness[term.phrase] - np.max([nearness[each] for each in term.rivals], axis=0),
+            nearness[term.phrase]
+            - term.margin
+            - np.max([nearness[r] for r in term.rivals], axis=0),
             term.high,
             term.low,
             term.family,

@@ -9,16 +9,16 @@ import pandas as pd
 from fairface_tf.data.label import Label
 from fairface_tf.data.store import Store
 from fairface_tf.errors import InputError, suggestion
-from fairface_tf.fairness.traits import Trait, TraitTable
+from fairface_tf.fairness.traits import ESTIMATES, GIVEN, Trait, TraitTable
 from fairface_tf.traits import describer
 from fairface_tf.traits.described import cluster_traits, described_traits
-from fairface_tf.traits.measured import MEASURED, NO_FACE, measured_traits
+from fairface_tf.traits.measured import MEASURED, NO_FACE, SKIN_TONE, measured_traits
 from fairface_tf.traits.vocabulary import named_by, typed_terms, vocabulary
 
 NO_PHOTO, LEAST_SAMPLE = -1, 100
 _MOST_DESCRIBED, _MOST_MEASURED = 4000, 20_000
 # A trait that tells a label's classes apart this well may be the label under another name.
-_TELLING_AUC = 0.8
+_TELLING_AUC, _LEAST_FOR_AUC = 0.8, 5
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,11 @@ class TraitOptions:
     ignore: Sequence[str] = ()
     sample: int | None = None
 
+    def with_phrases_of(self, names: Sequence[str], columns: Sequence[str] = ()) -> "TraitOptions":
+        """Any of the names that is no trait, family or column is a phrase to look for."""
+        known = {*_names(described=bool(self.model)), *columns}
+        return replace(self, extra=[*self.extra, *(name for name in names if name not in known)])
+
     def check(self, columns: Sequence[str] = ()) -> None:
         """Raises now what looking would raise later. `columns` are the given groups."""
         if self.model not in (None, "siglip"):
@@ -38,9 +43,14 @@ class TraitOptions:
             raise InputError(f"The sample must be {LEAST_SAMPLE} faces or more; got {self.sample}.")
         typed = typed_terms(self.extra)
         if typed and not self.model:
-            raise InputError("A phrase needs the describer: set traits.model=siglip.")
-        known = [name for term in (*vocabulary(), *typed) for name in (term.name, term.family)]
-        known += [*MEASURED, *(each[0] for each in MEASURED.values()), NO_FACE, *columns]
+            raise InputError(f"'{typed[0].name}' needs the describer: set traits.model=siglip.")
+        known = [
+            *_names(described=True),
+            *(term.name for term in typed),
+            *columns,
+            GIVEN,
+            ESTIMATES,
+        ]
         for name in self.ignore:
             if name not in known:
                 advice = suggestion(name, dict.fromkeys(known))
@@ -61,34 +71,41 @@ class Looks:
 
     def table_for(self, label: Label) -> TraitTable:
         """Without the traits that the label's name or classes show to be the label itself."""
-        own = named_by([label.name, *label.classes])
-        dropped = {*own, *self.ignore}
+        dropped = {*named_by([label.name, *label.classes]), *self.ignore}
         kept, left_out = [], list(self.ignore)
         for trait in self.traits:
             if trait.source == "typed" or not {trait.name, trait.family} & dropped:
                 kept += [trait] * (trait.name not in self.ignore)
             elif trait.source != "cluster":
                 left_out.append(trait.name)
-        suspects = []
-        if not own and (telling := self.most_telling(label, private=False)):
-            suspects = [each.name for each in kept if each.family == telling.family]
         names = list(dict.fromkeys(left_out))
-        return TraitTable(kept, self.seen, label.name, names, suspects, self.notes)
+        return TraitTable(kept, self.seen, label.name, names, self.suspects(label), self.notes)
 
-    def most_telling(self, label: Label, private: bool) -> Trait | None:
-        """The described trait that best tells some class from the others, if any does so well."""
-        traits = [t for t in self.traits if t.source == "described" and t.private == private]
+    def suspects(self, label: Label, all_of_them: bool = False) -> list[str]:
+        """If its names say nothing: the family most likely to be the label, or all that may be."""
+        if named_by([label.name, *label.classes]):
+            return []
+        public = [each for each in self.traits if not each.private]
+        telling = self.telling(label, [each for each in public if each.source == "described"])
+        measured = self.telling(label, [each for each in public if each.source == "measured"])
+        families = {each.family for each in (telling or measured)[: None if all_of_them else 1]}
+        if measured and not telling:  # Colour is much of what is measured as skin tone.
+            return [t.name for t in self.traits if t.family in families or t.name == SKIN_TONE]
+        return [each.name for each in self.traits if each.family in families]
+
+    def telling(self, label: Label, traits: Sequence[Trait]) -> list[Trait]:
+        """Those of the traits that tell some class from the others well, the best first."""
         rows = label.known(np.flatnonzero(self.seen))
         members = label.take(rows).one_hot()
         sizes = members.sum(axis=0)
-        usable = np.minimum(sizes, len(rows) - sizes) >= 10
+        usable = np.minimum(sizes, len(rows) - sizes) >= _LEAST_FOR_AUC
         if not traits or not usable.any():
-            return None
-        ranks = pd.DataFrame([trait.scores[rows] for trait in traits]).rank(axis=1).to_numpy()
+            return []
+        ranks = pd.DataFrame([trait.scores[rows] for trait in traits]).T.fillna(0).rank().to_numpy()
         members, sizes = members[:, usable], sizes[usable]
-        auc = (ranks @ members / sizes - (sizes + 1) / 2) / (len(rows) - sizes)
+        auc = (ranks.T @ members / sizes - (sizes + 1) / 2) / (len(rows) - sizes)
         best = np.abs(auc - 0.5).max(axis=1) + 0.5
-        return traits[best.argmax()] if best.max() >= _TELLING_AUC else None
+        return [traits[number] for number in np.argsort(-best) if best[number] >= _TELLING_AUC]
 
 
 def look_at(store: Store, rows: np.ndarray, options: TraitOptions, classes: np.ndarray) -> Looks:
@@ -111,6 +128,13 @@ def look_at(store: Store, rows: np.ndarray, options: TraitOptions, classes: np.n
         traits += described + cluster_traits(embedding, described)
     traits = [replace(each, scores=_for_all(each.scores, seen)) for each in traits]
     return Looks(traits, seen, embedding, options.ignore, notes)
+
+
+def _names(described: bool) -> list[str]:
+    """Of traits and their families."""
+    names = [*MEASURED, *(family for family, *_ in MEASURED.values()), NO_FACE]
+    terms = vocabulary() if described else ()
+    return names + [name for term in terms for name in (term.name, term.family)]
 
 
 def _sample(among: np.ndarray, classes: np.ndarray, size: int) -> np.ndarray:

@@ -47,6 +47,7 @@ MEASURED = {
     ),
     "head tilt": ("pose", "the most tilted {share} of faces", ""),
 }
+_GREY = 0.03  # A photo with less colour than this has no cast.
 _OF_PIXELS = ("blur", "light", "contrast", "colour", "colour cast", SKIN_TONE)
 
 
@@ -88,7 +89,7 @@ def _of_pixels(crop: np.ndarray, places: np.ndarray) -> tuple[float, ...]:
     red, green, blue = cv2.split(rgb[face].astype(np.float32))
     level = own.mean() + 1
     colour = (np.abs(red - green) + np.abs(green - blue)).mean() / level
-    cast = (red - blue).mean() / level
+    cast = (red - blue).mean() / level if colour > _GREY else np.nan
     skin = -np.median(grey[cheeks]) / np.sqrt(highlights)
     return blur, highlights, 1 - low / highlights, colour, cast, skin
 

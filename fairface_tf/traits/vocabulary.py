@@ -16,19 +16,22 @@ from fairface_tf.tabular.roles import mentions_race_or_gender
 
 ANYONE = "a person"
 MOST_PHRASES = 50
+# In thousandths of a cosine. With none, a tenth of plain portraits would seem to wear helmets.
+_USUAL_MARGIN = 20
 _LINKS = re.compile(r"\w+ing|with|without|in|on|at|under|behind|near|who|whose|indoors|outdoors")
 
 
 @dataclass(frozen=True)
 class Term:
-    """A face has it if the describer finds `phrase` nearer than every one of `rivals`."""
+    """A face has it if the describer finds `phrase` nearer than all `rivals`, by `margin`."""
 
     name: str
     family: str
     phrase: str
     rivals: tuple[str, ...]
-    high: str  # these three as a `Trait` has them
+    high: str  # these two as a `Trait` has them
     low: str = ""
+    margin: float = 0.0
     private: bool = False
     typed: bool = False
     expected: bool = False  # in any set of faces, so that `audit` says if it is scarce
@@ -91,5 +94,6 @@ def _term(name: str, family: str, entries: dict[str, Any]) -> Term:
     plural = re.sub("^a (person|man)", "people", entry["is"])
     high = f"faces that look {entry.get('with', f'like {plural}')}"
     low = f"faces that look {entry['without']}" if "without" in entry else ""
+    margin = entry.get("by", entries.get("by", _USUAL_MARGIN)) / 1000
     marks = {key: entry.get(key, entries.get(key, False)) for key in ("private", "expected")}
-    return Term(name, family, entry["is"], tuple(rivals), high, low, **marks)
+    return Term(name, family, entry["is"], tuple(rivals), high, low, margin, **marks)

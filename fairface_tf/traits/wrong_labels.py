@@ -25,7 +25,8 @@ def doubt_labels(
     rows, embedding = rows[usable], looks.embedding[usable]
     codes, folds = label.codes[rows], np.unique(people[rows], return_inverse=True)[1] % _FOLDS
     learnable = [len(np.unique(codes[folds != fold])) > 1 for fold in range(_FOLDS)]
-    if not all(learnable) or looks.most_telling(label, private=True):
+    private = [each for each in looks.traits if each.private and each.source == "described"]
+    if not all(learnable) or looks.telling(label, private):
         return None
     from sklearn.linear_model import LogisticRegression
 

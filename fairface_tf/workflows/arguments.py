@@ -4,11 +4,14 @@ from pathlib import Path
 
 from fairface_tf.data.faces import Faces
 from fairface_tf.debiasing.class_prior import RareClasses
+from fairface_tf.debiasing.methods import TRAITS
+from fairface_tf.fairness.traits import GIVEN
 from fairface_tf.models.building import AttributeDesign, DiversityDesign
 from fairface_tf.recipes import Recipe
 from fairface_tf.recipes.schema import TrainSettings
 from fairface_tf.training.diversity import DiversityTraining
 from fairface_tf.training.options import AttributeTraining, Job, Optimisation
+from fairface_tf.workflows.sources import trait_options
 
 _AUTO_EPOCHS = 7  # for 1,000 faces
 
@@ -28,17 +31,20 @@ def attribute_training(recipe: Recipe, faces: Faces) -> AttributeTraining:
         for_sgd=recipe.train.optimizer == "sgd",
         name=recipe.task,
     )
+    ignored = debias.method == TRAITS and GIVEN in recipe.traits.ignore
     return AttributeTraining(
         design,
         _optimisation(recipe.train),
         method=debias.method,
-        groups=debias.columns(list(faces.groups), faces.balanced_groups),
+        groups=[] if ignored else debias.columns(list(faces.groups), faces.balanced_groups),
         soft_estimates=debias.estimates == "soft",
         rare_classes=RareClasses(
             debias.rare_class_draws, head.prior_correction, head.accuracy_to_spend
         ),
         vae=recipe.vae.model_dump() if recipe.vae else None,
         seed=recipe.seed,
+        traits=trait_options(recipe, list(faces.groups)) if recipe.may_repair else None,
+        named_traits=debias.traits,
     )
 
 

@@ -20,7 +20,7 @@ from fairface_tf.workflows.audit_traits import trait_tables
 from fairface_tf.workflows.diversity_run import diversity_for, estimated_names, load_diversity
 from fairface_tf.workflows.preparing import open_usable_faces
 from fairface_tf.workflows.run_folder import REJECTED
-from fairface_tf.workflows.sources import require_one_label, trait_options
+from fairface_tf.workflows.sources import checked_traits, require_one_label
 
 FORMAT_VERSION = 1
 _RECORD, _LEAKS = "audit.json", "leaks.csv"
@@ -42,8 +42,7 @@ def audit(recipe: Recipe, out: Path) -> tuple[str, dict[str, pd.DataFrame]]:
     output.check(_FILES)
     faces = open_usable_faces(recipe, output)
     require_one_label(faces, "audit")
-    options = trait_options(recipe)
-    options.check(list(faces.groups))
+    options = checked_traits(recipe, faces)
     diversity, estimates, names = diversity_for(recipe, out), pd.DataFrame(), dict[str, str]()
     if diversity:
         estimates = load_diversity(diversity).estimated_groups(faces.store)

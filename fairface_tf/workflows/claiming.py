@@ -133,7 +133,8 @@ def _has_work(run: RunFolder) -> bool:
 
 def _binding(recipe: Recipe, kind: str) -> dict[str, Any]:
     """The settings that a run's contents depend on, by dotted key."""
-    settings = recipe.model_dump(mode="json", exclude=set(_FREE[kind]))
+    free = set(_FREE[kind]) - ({"traits"} if kind == "classifier" and recipe.may_repair else set())
+    settings = recipe.model_dump(mode="json", exclude=free)
     return dict(dotted({"kind": kind, **settings}))
 
 

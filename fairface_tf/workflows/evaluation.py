@@ -47,7 +47,7 @@ def evaluate_run(
     elsewhere = out and out.resolve() != run.path.resolve()
     output = Output(out, ledger.REPORT) if out and elsewhere else run.output
     record = run.record(ClassifierRecord)
-    traits = traits or trait_options(run.recipe)
+    traits = traits or usual_traits(run)
     with output.replacing([METRICS, *PAGE]) as staging:
         tested = ScoredFaces(run, record)
         reports = _reports(tested, afr_weights, traits)
@@ -79,7 +79,11 @@ def has_report(run: RunFolder) -> bool:
 
 def has_search(run: RunFolder) -> bool:
     """Whether the run's report searched by the traits that its recipe names."""
-    return bool(run.metrics().get("traits") == run.recipe.traits.model_dump())
+    return bool(run.metrics().get("traits") == asdict(usual_traits(run)))
+
+
+def usual_traits(run: RunFolder) -> TraitOptions:
+    return trait_options(run.recipe, run.record(ClassifierRecord).data.groups)
 
 
 def _reports(
@@ -98,6 +102,7 @@ def _reports(
             "estimated": list(estimated),
             "afr_weights": afr_weights,
             "one_of": len(answers),
+            **tested.repair(answer),
         }
         for answer in answers
     }

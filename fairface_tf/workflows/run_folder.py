@@ -20,6 +20,7 @@ CONFIG, TRAINING, REJECTED = "config.yaml", "training.json", "rejected.csv"
 MODEL, DBVAE_MODEL, PREDICTIONS = "model.keras", "dbvae.keras", "predictions.csv"
 METRICS, REPORT, EXPORT, COMPARISON = "metrics.json", "report.html", "export", "comparison.json"
 CHECKPOINTS, TRIALS, DIVERSITY = "checkpoints", "trials", "diversity"
+UNREPAIRED = "unrepaired"  # the column of predictions.csv that a repair is proved against
 PAGE = (REPORT, "figures", "tables")
 # By the kind of run: what its training replaces.
 RESULTS = {

@@ -11,7 +11,7 @@ def run_notes(run: RunFolder) -> list[str]:
     notes = [data.credit] if data.credit else []
     notes += data.notes
     if run.kind == "classifier":
-        notes += _training_notes(run.record(ClassifierRecord))
+        notes += _training_notes(run.record(ClassifierRecord), run.recipe.debias.method)
     for part, count in data.left_out.items():
         notes.append(
             f"{count} {part} faces repeat an image or person from another split and are left out."
@@ -45,16 +45,20 @@ def balancing_note(groups: list[str], balanced: list[str]) -> str:
     return note
 
 
-def _training_notes(record: ClassifierRecord) -> list[str]:
+def _training_notes(record: ClassifierRecord, method: str) -> list[str]:
     notes, choice = [], record.final.debiasing
     if record.data.groups and record.balanced_groups is not None:
         notes.append(balancing_note(record.data.groups, record.balanced_groups))
     if record.final.labels:
         methods = {name: fit.choices.debias_method for name, fit in record.final.labels.items()}
-        used = [f"{method} for {name}" for name, method in methods.items() if method != "none"]
+        used = [f"{own} for {name}" for name, own in methods.items() if own != "none"]
         notes.append(f"Debiasing: {', '.join(used) or 'none'}.")
+        choices = {name: fit.debiasing for name, fit in record.final.labels.items()}
+        notes += [
+            f"{name}: {each.reason}" for name, each in choices.items() if each and each.shortcuts
+        ]
     elif choice and choice.reason:
-        notes.append(f"debias.method=auto: {choice.reason}")
+        notes.append(f"debias.method={method}: {choice.reason}")
     if folds := len(record.fits) - 1:
         notes.append(
             f"Each face was scored by the one of {folds} models that did not train on it. "

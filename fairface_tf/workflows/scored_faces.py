@@ -9,6 +9,7 @@ import pandas as pd
 
 from fairface_tf.data.faces import Faces
 from fairface_tf.errors import InputError
+from fairface_tf.recipes import make_recipe
 from fairface_tf.runtime.progress import log
 from fairface_tf.serving.answers import Answer, probability_columns
 from fairface_tf.tabular.columns import to_numbers
@@ -20,7 +21,7 @@ from fairface_tf.workflows.diversity_run import (
     load_diversity,
 )
 from fairface_tf.workflows.records import ClassifierRecord
-from fairface_tf.workflows.run_folder import PREDICTIONS, RunFolder
+from fairface_tf.workflows.run_folder import PREDICTIONS, UNREPAIRED, RunFolder
 from fairface_tf.workflows.searching import Photos
 from fairface_tf.workflows.sources import open_faces
 
@@ -49,7 +50,8 @@ class ScoredFaces:
 
     @cached_property
     def faces(self) -> Faces:
-        faces, known = open_faces(self.run.recipe), self.record.data.images_key
+        recipe = make_recipe(self.run.recipe.model_dump(), {"data.unlabelled": None})
+        faces, known = open_faces(recipe), self.record.data.images_key
         if known not in (None, faces.store.key):
             raise self._changed()
         return faces
@@ -74,6 +76,17 @@ class ScoredFaces:
         except InputError as error:
             log.info("Copies among the test faces are not allowed for: %s", error)
             return self.table["identity"]
+
+    def repair(self, answer: Answer) -> dict[str, Any]:
+        """The arguments with which a FairnessReport proves this label's repair, if it had one."""
+        fits = [fit.labels.get(answer.name, fit) for fit in self.record.fits.values()]
+        name = answer.column(UNREPAIRED)
+        if column_key(name) not in self.table:
+            return {}
+        found = [each for fit in fits if fit.debiasing for each in fit.debiasing.shortcuts]
+        # The last fit's counts stand, since it had every fold.
+        advice = {each.trait: each.to_collect() for each in found}
+        return {"unrepaired": self.column(name), "collect": list(filter(None, advice.values()))}
 
     def photos(self) -> Photos:
         names, problems = self.table["file"].to_numpy(), np.full(len(self.table), "")

@@ -50,6 +50,17 @@ class Photos:
             raise InputError(f"No photo can be read. The first is {first}: {problems[0]}.")
         return cls(store, rows, np.asarray(names, object), problems)
 
+    @classmethod
+    def of_images(cls, images: Any, count: int, aligned: bool) -> "Photos":
+        """From `count` paths, files' bytes, PIL images or arrays."""
+        if isinstance(images, str | bytes | Path) or len(images) != count:
+            raise InputError(f"Give a photo for each of the {count:,} labels, in a list.")
+        sources = [_source(each) for each in images]
+        names = [
+            str(each) if isinstance(each, Path) else f"image {n}" for n, each in enumerate(sources)
+        ]
+        return cls.open(sources, names, np.full((len(sources), 4), np.nan), aligned)
+
     def crops(self, faces: np.ndarray) -> np.ndarray:
         return np.asarray(self.store.crops[self.rows[faces]])
 
@@ -120,17 +131,11 @@ def find_blind_spots(
         aligned: the images are face crops already.
         sample: the most faces to search.
     """
-    options = TraitOptions(model, _listed(traits), _listed(ignore), sample)
+    options = TraitOptions(model, listed(traits), listed(ignore), sample)
     case = {"labels": labels, "predictions": predictions, "identities": identities, **keywords}
     FairnessReport(**case)  # Its errors should not wait for the photos.
     options.check([str(name) for name in keywords.get("groups", ())] if ignore else ())
-    if isinstance(images, str | bytes | Path) or len(images) != len(labels):
-        raise InputError(f"Give a photo for each of the {len(labels):,} labels, in a list.")
-    sources = [_source(each) for each in images]
-    names = [
-        str(each) if isinstance(each, Path) else f"image {n}" for n, each in enumerate(sources)
-    ]
-    photos = Photos.open(sources, names, np.full((len(sources), 4), np.nan), aligned)
+    photos = Photos.of_images(images, len(labels), aligned)
     for note in photos.notes():
         log.warning("%s", note)
     case["identities"] = photos.units(identities)
@@ -146,7 +151,7 @@ def _answers(name: str, case: dict[str, Any]) -> tuple[Label, np.ndarray]:
     return Label(name, outcomes.classes, codes), said
 
 
-def _listed(names: Sequence[str] | str) -> list[str]:
+def listed(names: Sequence[str] | str) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 

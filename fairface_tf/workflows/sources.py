@@ -1,5 +1,6 @@
 """From a recipe to its faces and splits."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from fairface_tf.data.readers import locate, read_source
 from fairface_tf.data.readers.listing import Listing
 from fairface_tf.data.several_labels import build_joint_table
 from fairface_tf.data.table import build_table
+from fairface_tf.data.unlabelled import with_unlabelled
 from fairface_tf.errors import InputError
 from fairface_tf.faces.alignment import CropSettings
 from fairface_tf.fairness.groupings import make_groupings
@@ -55,6 +57,8 @@ def open_faces(recipe: Recipe, *, to_train: bool = True) -> Faces:
         native: dict[str, Any] = {"size": side, "grey": channels == 1}
         crop = replace(crop, **{k: v for k, v in native.items() if k not in data.model_fields_set})
     faces = load_faces(listing, table, crop)
+    if data.unlabelled and to_train:
+        faces = with_unlabelled(faces, Path(data.unlabelled))
     if not to_train:  # Training says this with its losses, once, however often it opens the faces.
         log_notes(faces)
     return faces
@@ -112,6 +116,7 @@ def anchored(recipe: Recipe, with_data: bool = True) -> Recipe:
     backbone, diversity = recipe.backbone, recipe.diversity
     changes = {
         "data.source": locate(recipe.data.source) if with_data else recipe.data.source,
+        "data.unlabelled": absolute(recipe.data.unlabelled),
         "backbone.weights": absolute(backbone.weights),
         "backbone.name": absolute(backbone.name)
         if backbone.name.endswith(".keras")
@@ -126,8 +131,17 @@ def anchored(recipe: Recipe, with_data: bool = True) -> Recipe:
     return make_recipe(recipe.model_dump(), changes)
 
 
-def trait_options(recipe: Recipe) -> TraitOptions:
-    return TraitOptions(**recipe.traits.model_dump())
+def trait_options(recipe: Recipe, columns: Sequence[str]) -> TraitOptions:
+    """`columns` are the group columns, which are no phrases."""
+    options = TraitOptions(**recipe.traits.model_dump())
+    return options.with_phrases_of(recipe.debias.traits or (), columns)
+
+
+def checked_traits(recipe: Recipe, faces: Faces) -> TraitOptions:
+    """Any mistake in them, or a failed download, shows now and not after training."""
+    options = trait_options(recipe, list(faces.groups))
+    options.check(list(faces.groups))
+    return options
 
 
 def require_one_label(faces: Faces, step: str) -> None:

@@ -1,7 +1,7 @@
 """Trains a recipe's attribute model into a run folder."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 from fairface_tf.data.faces import Faces
 from fairface_tf.data.label import Label
 from fairface_tf.data.splits import Split
-from fairface_tf.debiasing.methods import NONE
+from fairface_tf.debiasing.methods import NONE, TRAITS
 from fairface_tf.models.backbones.key import weights_key
 from fairface_tf.recipes import Recipe
 from fairface_tf.runtime.devices import is_chief
@@ -31,9 +31,16 @@ from fairface_tf.workflows.records import (
     TrainingChoices,
     run_record,
 )
-from fairface_tf.workflows.run_folder import MODEL, PREDICTIONS, REJECTED, RESULTS, RunFolder
+from fairface_tf.workflows.run_folder import (
+    MODEL,
+    PREDICTIONS,
+    REJECTED,
+    RESULTS,
+    UNREPAIRED,
+    RunFolder,
+)
 from fairface_tf.workflows.run_notes import balancing_note
-from fairface_tf.workflows.sources import anchored, make_splits, open_faces, trait_options
+from fairface_tf.workflows.sources import anchored, checked_traits, make_splits, open_faces
 
 if TYPE_CHECKING:
     from fairface_tf.training.attribute import TrainedClassifier
@@ -53,8 +60,7 @@ def train_run(recipe: Recipe, out: Path, later_steps: LaterSteps | None = None) 
         faces = open_faces(recipe)
         report_losses(faces, run)
         splits = make_splits(recipe, faces)
-        if later_steps:  # The report will need the describer, and must not find out only then.
-            trait_options(recipe).check(list(faces.groups))
+        checked_traits(recipe, faces)
         diversity = diversity_for(recipe, out)
         key = digest(faces.key, weights, diversity_key(diversity))
         if run.is_trained(key):
@@ -89,13 +95,21 @@ def _train(
             log.info("Training the %s model (%s) on %d faces.", recipe.task, name, len(split.train))
             trained = train_classifier(training, faces, split, diversity, job.part(name))
             fits[name] = _fit_record(recipe, trained, faces, split.validation)
-            if len(split.test) and is_chief():
-                table = _predictions(faces, split.test, trained.learner.probabilities(split.test))
-                tables.append(table.assign(fold=number) if len(splits) > 1 else table)
+            if not len(split.test):
+                continue
+            table = _predictions(faces, split.test, trained.learner.probabilities(split.test))
+            if repaired := [n for n, each in enumerate(trained.debiasing) if each.method == TRAITS]:
+                log.info("Training it without the repair, to compare.")
+                plain = replace(training, method=NONE, traits=None)
+                before = train_classifier(
+                    plain, faces, split, diversity, job.part(f"{name}, plain")
+                )
+                table = table.assign(**_unrepaired(faces, repaired, before, split.test))
+            tables.append(table.assign(fold=number) if len(splits) > 1 else table)
     if not is_chief():
         return
 
-    predictions, learner = pd.concat(tables).sort_values("row"), trained.learner
+    predictions, learner = _joined_folds(faces, tables).sort_values("row"), trained.learner
     record = ClassifierRecord(
         **dict(run_record(key, faces, split)),
         fits=fits,
@@ -158,3 +172,24 @@ def _predictions(faces: Faces, rows: np.ndarray, outputs: Any) -> pd.DataFrame:
     said = answer_columns(answers, [label.part_of(outputs) for label in labels])
     table = pd.DataFrame({"file": faces.rows["file"].iloc[rows], **truths, **said})
     return table.join([faces.groups, faces.rows[["identity"]]]).assign(row=rows)
+
+
+def _unrepaired(
+    faces: Faces, repaired: list[int], plain: "TrainedClassifier", rows: np.ndarray
+) -> dict[str, np.ndarray]:
+    """A column of the plain model's predictions for each label that is numbered in `repaired`."""
+    outputs, answers = plain.learner.probabilities(rows), answers_of(faces)
+    columns = {}
+    for number in repaired:
+        said = faces.each_label[number].part_of(outputs).argmax(axis=1)
+        columns[answers[number].column(UNREPAIRED)] = np.array(answers[number].classes)[said]
+    return columns
+
+
+def _joined_folds(faces: Faces, tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """A fold that found no shortcut was not repaired, so there the two models are one."""
+    table = pd.concat(tables)
+    for answer in answers_of(faces):
+        if (name := answer.column(UNREPAIRED)) in table:
+            table[name] = table[name].fillna(table[answer.column("prediction")])
+    return table

@@ -59,7 +59,7 @@ class Task:
         out: Path,
     ) -> "Task":
         key = digest(
-            recipe.model_dump(exclude={"compare", "report", "traits", "also"}),
+            recipe.model_dump(exclude={"compare", "report", "also"}),
             faces.key,
             faces.classes,
             faces.balanced_groups,

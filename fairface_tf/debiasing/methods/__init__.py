@@ -5,11 +5,12 @@ from pkgutil import resolve_name
 from fairface_tf.debiasing.method import Method
 from fairface_tf.errors import InputError, suggestion
 
-AUTO, NONE = "auto", "none"
+AUTO, NONE, TRAITS = "auto", "none", "traits"
 # By `debias.method`: a class, or where to import it from, so that a recipe is checked quickly.
 # Of methods that it cannot tell apart, `auto` takes the earlier.
 METHODS: dict[str, type[Method] | str] = {
     NONE: Method,
+    TRAITS: f"{__name__}.traits:Traits",
     "groups": f"{__name__}.groups:Groups",
     "estimated_groups": f"{__name__}.estimated_groups:EstimatedGroups",
     "last_layer": f"{__name__}.last_layer:LastLayer",
