@@ -121,13 +121,13 @@ def looks_of(source: str, part: str, change: str = "") -> Looks:
 def open_photos(known: pd.DataFrame, change: str) -> Photos:
     marked = known[change] if change else [False] * len(known)
     sources = [
-        _changed(decode(file), change, number) if chosen else file
+        changed(decode(file), change, number) if chosen else file
         for number, file, chosen in zip(known.index, known["file"], marked, strict=True)
     ]
     return Photos.open(sources, known["file"], np.full((len(known), 4), np.nan), aligned=False)
 
 
-def _changed(photo: np.ndarray, change: str, seed: int) -> np.ndarray:
+def changed(photo: np.ndarray, change: str, seed: int) -> np.ndarray:
     strength = np.random.default_rng(seed).uniform(0.7, 1.3)
     if change == "blur":
         return cv2.GaussianBlur(photo, (0, 0), 0.012 * strength * photo.shape[1])

@@ -17,7 +17,7 @@ def with_unlabelled(faces: Faces, folder: Path) -> Faces:
     """The photos share a store with the labelled ones, so that copies between them are found."""
     if not folder.is_dir():
         raise InputError(f"data.unlabelled: there is no folder {folder}.")
-    listed, own = find_images(folder), faces.store
+    listed, own = list(find_images(folder)), faces.store
     files = [file for file in listed if not file_problem(file)]
     boxes = np.vstack([own.boxes, np.full((len(files), 4), np.nan)])
     faces = replace(faces, wider=open_store([*own.sources, *files], boxes, own.settings))

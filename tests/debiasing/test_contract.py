@@ -62,6 +62,7 @@ def test_it_trains_through_a_recipe(name, table, backbone_file):
     requires = find_method(name).requires
     frozen = None if "vae" in requires else backbone_file
     changes = {"debias.method": name, "train.epochs": 2, "data.groups": ["kind"]}
+    changes |= {"debias.traits": ["light"]} if find_method(name).repairs else {}
     changes |= {"vae.latent_dim": 2} if "vae" in requires else {}
     recipe = make_recipe(making.settings(table, frozen, "diversity" in requires), changes)
     diversity = making.trained_diversity(recipe).classifier if recipe.diversity.used else None
