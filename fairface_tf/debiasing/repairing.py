@@ -12,7 +12,8 @@ from fairface_tf.data.store import Store
 from fairface_tf.debiasing import shortcuts
 from fairface_tf.debiasing.choice import Shortcut
 from fairface_tf.debiasing.repair import Repair, evidence_of, repair_of
-from fairface_tf.fairness.groupings import by_column
+from fairface_tf.fairness.groupings import Grouper, by_column
+from fairface_tf.fairness.scan import LEAST_PEOPLE
 from fairface_tf.fairness.traits import Trait, TraitTable
 from fairface_tf.runtime.progress import log
 from fairface_tf.traits.looking import Looks, TraitOptions, look_at
@@ -38,14 +39,21 @@ class Repairer:
         looks = self._sample
         candidates, own = self._divided(looks, label)
         rows = label.known(np.flatnonzero(looks.seen))
+        if not len(rows):
+            return [], []
         candidates, own = ([each.take(rows) for each in part] for part in (candidates, own))
         targets, people = label.take(rows).one_hot(), self.people[rows]
-        if self.named is None and len(rows):
+        # To tie a class of a few people to race or gender would give an estimate about them.
+        large = _large_classes(label.take(rows), candidates, people)
+        candidates = [each for each in candidates if large.any() or not each.private]
+        if self.named is None:
             present = shortcuts.presence(candidates, len(rows))
             chosen = shortcuts.select(present, evidence_of(own, len(rows)), targets, people)
             candidates = [candidates[number] for number in chosen]
         found = [
-            shortcuts.in_words(each, label.name, label.classes, targets, people)
+            shortcuts.in_words(
+                each, label.name, label.classes, targets * (large | (not each.private)), people
+            )
             for each in candidates
         ]
         if not looks.seen.all():  # The counts would be the sample's.
@@ -98,6 +106,14 @@ class Repairer:
         log.info("Looking at all %d faces, for the repair.", len(self.rows))
         options = replace(self.options, sample=len(self.rows))
         return look_at(self.store, self.rows, options, np.zeros(len(self.rows), int))
+
+
+def _large_classes(label: Label, traits: Sequence[Trait], people: np.ndarray) -> np.ndarray:
+    """Whether each class holds enough people for a total. The classes may be people themselves."""
+    hidden = TraitTable(traits, label.codes >= 0).private_halves()
+    classes = by_column(label.name, label.names())
+    grouper = Grouper(None, len(people), identities=people, labels=classes, hidden=hidden)
+    return grouper.headcount.of(label.codes, len(label.classes)) >= LEAST_PEOPLE
 
 
 def _scaled(count: int | None, seen: np.ndarray) -> int | None:

@@ -86,7 +86,10 @@ def find_spots(
         label = classes[scans.index(lead.scan)]
         spots.append(_entry(lead, label, class_words(table.label, label)))
         rows = lead.scan.rows[lead.slice.faces & lead.scan.wrong]
-        errors.append(None if lead.slice.private else rows)
+        # A cluster has no words of its own, so it would be read as whatever it explains.
+        unnamed = lead.slice.traits[0].source == "cluster"
+        private = lead.slice.private or (unnamed and any(r.slice.private for r in lead.related))
+        errors.append(None if private else rows)
         # Faces that look like another class are just where wrong labels would be.
         unexplained[rows] &= lead.slice.name in table.suspects
     names: dict[str, list[str]] = {}

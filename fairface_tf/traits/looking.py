@@ -12,7 +12,7 @@ from fairface_tf.errors import InputError, suggestion
 from fairface_tf.fairness.traits import ESTIMATES, GIVEN, Trait, TraitTable
 from fairface_tf.traits import describer
 from fairface_tf.traits.described import cluster_traits, described_traits
-from fairface_tf.traits.measured import MEASURED, NO_FACE, SKIN_TONE, measured_traits
+from fairface_tf.traits.measured import MEASURED, NO_FACE, measured_traits
 from fairface_tf.traits.vocabulary import named_by, typed_terms, vocabulary
 
 NO_PHOTO, LEAST_SAMPLE = -1, 100
@@ -85,12 +85,13 @@ class Looks:
         """If its names say nothing: the family most likely to be the label, or all that may be."""
         if named_by([label.name, *label.classes]):
             return []
-        public = [each for each in self.traits if not each.private]
-        telling = self.telling(label, [each for each in public if each.source == "described"])
-        measured = self.telling(label, [each for each in public if each.source == "measured"])
-        families = {each.family for each in (telling or measured)[: None if all_of_them else 1]}
-        if measured and not telling:  # Colour is much of what is measured as skin tone.
-            return [t.name for t in self.traits if t.family in families or t.name == SKIN_TONE]
+        usual = [each for each in self.traits if each.source == "described" and not each.private]
+        # Light, or gender, is taken for the label only where nothing likelier tells it.
+        others = [
+            t for t in self.traits if t.source in ("measured", "described") and t not in usual
+        ]
+        telling = self.telling(label, usual) or self.telling(label, others)
+        families = {each.family for each in telling[: None if all_of_them else 1]}
         return [each.name for each in self.traits if each.family in families]
 
     def telling(self, label: Label, traits: Sequence[Trait]) -> list[Trait]:

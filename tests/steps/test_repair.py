@@ -134,14 +134,25 @@ def test_a_model_of_ones_own_is_repaired_by_the_loss(skewed):
     assert "smiling" in repair.left_alone
     assert repair.weights.mean() == pytest.approx(1)
 
-    def accuracy(loss, targets):
-        layers = keras.layers
-        head = layers.Dense(2, "softmax", kernel_initializer="zeros")
-        model = keras.Sequential([layers.Rescaling(1 / 128, -1), layers.Flatten(), head])
-        model.compile(keras.optimizers.Adam(5e-4), loss)
-        model.fit(data.train.images, targets, epochs=12, verbose=0, shuffle=False)
-        said = model.predict_on_batch(data.test.images).argmax(axis=1)
-        return np.mean(said == data.test.labels)
+    # The model sees the colour exactly, and the mouth through noise.
+    slate = data.train.images[:, 25, 24, 2] > data.train.images[:, 25, 24, 0]
+    mouth = data.train.labels + np.random.default_rng(0).normal(0, 0.4, len(slate))
+    features = 2 * np.stack([slate, mouth], axis=1) - 1
 
-    plain = accuracy("sparse_categorical_crossentropy", data.train.labels)
-    assert accuracy(ff.repair_loss, repair.targets) > plain + 0.15
+    def reliance_on_colour(loss, targets):
+        model = keras.Sequential([keras.layers.Dense(2, "softmax", kernel_initializer="zeros")])
+        model.compile(keras.optimizers.Adam(0.1), loss)
+        model.fit(features, targets, batch_size=100, epochs=20, verbose=0, shuffle=False)
+        colour, mouth = np.diff(model.get_weights()[0]).ravel()
+        return colour / mouth
+
+    assert reliance_on_colour("sparse_categorical_crossentropy", data.train.labels) > 0.7
+    assert abs(reliance_on_colour(ff.repair_loss, repair.targets)) < 0.4
+
+
+def test_classes_that_are_people_are_not_tied_to_gender(skewed):
+    table = pd.read_csv(skewed)
+    names = np.where(table["kind"] == "slate", "smile p1", "smile p2")
+    files = [skewed.parent / name for name in table["file"]]
+    repair = ff.find_repair(files, names, label="person", aligned=True)
+    assert not {"gender", "skin tone"} & set(repair.shortcuts)
