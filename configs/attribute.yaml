@@ -22,7 +22,7 @@ debias:
 train:
   epochs: auto
   batch_size: 32
-  learning_rate: 0.006
+  learning_rate: 0.004
   weight_decay: 0.05
   augment: 1
   erase: 0.5

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,8 @@ from fairface_tf.fairness.summary import failure_of
 from fairface_tf.fairness.traits import TraitTable
 
 RUNS = 400
+TOGETHER = 0.8  # the share of a person's faces that are all right or all wrong
+FRAMES = (400, 3), (150, 30)
 
 
 def alarms(part: str, out: Path) -> dict[str, pd.DataFrame]:
@@ -22,26 +25,29 @@ def alarms(part: str, out: Path) -> dict[str, pd.DataFrame]:
     faces, rng = scored("mtfl", part), np.random.default_rng(PARTS.index(part))
     labels, people = faces.known["smile"].to_numpy(), faces.people
     table = looks_of("mtfl", part).table_for(Label("smile", ["no", "yes"], labels.astype(int)))
-    once = np.unique(people, return_index=True)[1]
-    frames = np.repeat(once[:150], rng.integers(1, 30, 150))
-    everyone, gender = np.arange(len(labels)), faces.known[["gender"]].reset_index(drop=True)
-    # The faces, how far a person's errors go together, and any group columns.
+    once, gender = np.unique(people, return_index=True)[1], faces.known["gender"].to_numpy()
+    few, many = (np.repeat(once[:n], rng.integers(1, most + 1, n)) for n, most in FRAMES)
+    # The faces, who each is taken to be, and whether there is a group column.
     settings = {
-        "one face a person": (once, 0.0, None),
-        "200 faces": (once[:200], 0.0, None),
-        "repeated people, whose errors go together": (everyone, 0.7, None),
-        "150 people in up to 30 frames, likewise": (frames, 0.9, None),
-        "repeated people, and a gender column": (everyone, 0.7, gender),
+        "one face a person": (once, once, False),
+        "the same, with a gender column": (once, once, True),
+        "200 people": (once[:200], once[:200], False),
+        "four photos a person": (once, np.arange(len(once)) // 4, False),
+        "{} people in up to {} frames".format(*FRAMES[0]): (few, few, True),
+        "{} people in up to {} frames".format(*FRAMES[1]): (many, many, False),
     }
     rows = []
-    for name, (own, together, groups) in settings.items():
+    for name, (own, who, grouped) in settings.items():
+        arguments: dict[str, Any] = {
+            "identities": who,
+            "groups": {"gender": gender[own]} if grouped else None,
+        }
         traits, raised = table.take(own), []
         for _ in range(RUNS):
-            shared = rng.random(people.max() + 1)[people[own]]
-            draws = np.where(rng.random(len(own)) < together, shared, rng.random(len(own)))
+            shared = rng.random(who.max() + 1)[who]
+            draws = np.where(rng.random(len(own)) < TOGETHER, shared, rng.random(len(own)))
             wrong = draws < rng.uniform(0.03, 0.25)
-            arguments = {"identities": people[own], "groups": groups, "traits": traits}
-            report = FairnessReport(labels[own], labels[own] ^ wrong, **arguments)
+            report = FairnessReport(labels[own], labels[own] ^ wrong, traits=traits, **arguments)
             raised.append(bool(failure_of(report.to_dict())))
         rows.append((name, len(own), share_of(raised)))
     return {

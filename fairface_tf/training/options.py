@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from fairface_tf.debiasing.class_prior import RareClasses
 from fairface_tf.models.building import AttributeDesign
 from fairface_tf.traits.looking import TraitOptions
 
-_LEAST_FACES_SEEN, _MOST_EPOCHS = 12_500, 25
+_LEAST_FACES_SEEN, _MOST_EPOCHS, _EPOCHS_FOR_HIDING = 12_500, 25, (5, 12)
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,10 @@ class Optimisation:
             return self
         scaled = self.epochs * (count / 1000) ** -0.4
         epochs = max(1, round(min(_MOST_EPOCHS, max(scaled, _LEAST_FACES_SEEN / count))))
-        return replace(self, epochs=epochs, scaled=False)
+        # Hiding parts of a face pays only where a model sees it often enough to learn it by heart.
+        share = float(np.interp(epochs, _EPOCHS_FOR_HIDING, (0, 1)))
+        hiding = {"erase": share * self.erase, "greyscale": share * self.greyscale}
+        return replace(self, epochs=epochs, scaled=False, **hiding)
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,8 @@ def test_more_faces_get_more_steps_and_fewer_epochs():
     epochs = [Optimisation(8, 0.1, scaled=True).for_faces(size).epochs for size in sizes]
     assert epochs == [25, 25, 4, 2, 1]
     assert Optimisation(8, 0.1).for_faces(50).epochs == 8
+    hiding = Optimisation(8, 0.1, erase=0.5, scaled=True)
+    assert [hiding.for_faces(size).erase for size in (500, 5000)] == [0.5, 0]
 
 
 @pytest.mark.parametrize(
