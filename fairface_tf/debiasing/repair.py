@@ -15,7 +15,7 @@ from fairface_tf.debiasing.probe import fit_probe, logits_of
 from fairface_tf.fairness.traits import Trait
 from fairface_tf.models.projection import components
 
-_MOST_STRENGTH, _EPOCHS_TO_MEMORISE = 1.5, 6
+_MOST_STRENGTH, _EPOCHS_TO_MEMORISE = 1.3, 6
 _TEACHER_SHARE = 0.3  # of a labelled face's loss
 _OWN_WEIGHT = 0.3  # of each of the label's own traits, beside an embedding of variance 1
 _SUREST = 8.0  # the largest gap between two of the teacher's logits
@@ -29,20 +29,10 @@ class Repair:
     prior: np.ndarray  # the class shares that its shortcuts lead one to expect
     teacher: np.ndarray | None  # the repaired describer's logits, were the classes equally common
 
-    def strength(self, epochs: int) -> float:
-        """The offsets' multiple, for a network that sees each face this many times.
-
-        One is exactly right for a model that sees a face once. One that learns its few
-        counter-examples by heart needs more. Without a teacher, more can reverse a shortcut.
-        """
-        if self.teacher is None:
-            return 1.0
-        return float(np.interp(epochs, (1, _EPOCHS_TO_MEMORISE), (1, _MOST_STRENGTH)))
-
     def packed(self, epochs: int, tilt: np.ndarray | float = 1.0) -> np.ndarray:
         """The targets of `repair_loss`. `tilt` is how many times as common each class is drawn."""
         shares = class_shares(self.targets)
-        offsets = self.strength(epochs) * np.log(self.prior / shares)
+        offsets = strength(epochs) * np.log(self.prior / shares)
         taught = np.zeros((len(offsets), 1))
         teacher = np.zeros_like(offsets)
         if self.teacher is not None:
@@ -54,6 +44,15 @@ class Repair:
         """In place of offsets, for any loss: one for each labelled face, with a mean of one."""
         own = (self.targets * self.prior).sum(axis=1)
         return capped(1 / own[self.targets.any(axis=1)], LEAST_SHARE)
+
+
+def strength(epochs: int) -> float:
+    """The offsets' multiple, for a pretrained network that is tuned for this many epochs.
+
+    One is exactly right for a model that sees a face once. A model that learns its few
+    counter-examples by heart needs more, but in a weaker one more would reverse the shortcut.
+    """
+    return float(np.interp(epochs, (1, _EPOCHS_TO_MEMORISE), (1, _MOST_STRENGTH)))
 
 
 def repair_of(

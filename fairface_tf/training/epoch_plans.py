@@ -117,9 +117,8 @@ def _repairing(
 ) -> Feed:
     """As `_by_loss_weights`. A repaired label has packed targets, for unlabelled faces too."""
     repairer, train, training = collector.repairer, collector.train_rows, collector.training
-    epochs = (
-        1 if training.design.frozen else training.optimisation.epochs
-    )  # A head cannot memorise.
+    tuned = training.design.backbone.pretrained and not training.design.frozen
+    epochs = training.optimisation.epochs if tuned else 1
     unlabelled, more = (
         repairer.rows[len(train) :],
         len(repairer.store.crops) - len(plans[0].targets),

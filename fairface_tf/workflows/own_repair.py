@@ -42,7 +42,7 @@ def find_repair(
         images, label, ignore, model, aligned, identities: as `find_blind_spots` takes them.
         labels: a class for each face. The model's outputs are the classes in sorted order.
         traits: balance on just these traits, families or phrases.
-        epochs: for how many a whole network will train, which sets the repair's strength.
+        epochs: for how many a pretrained network will be tuned, which sets the repair's strength.
     """
     targets, named = one_hot(labels), None if traits is None else listed(traits)
     options = TraitOptions(model, ignore=listed(ignore)).with_phrases_of(named or ())

@@ -50,11 +50,10 @@ def test_the_offsets_are_the_shortcuts_odds_and_the_teacher_ignores_it(world):
     embedding = np.stack([hat.scores, mouth.scores], axis=1)
     repair = repair_of(label, [hat], [mouth], embedding)
     odds = [np.diff(repair.packed(epochs)[hat.scores > 0, 2:4]).mean() for epochs in (1, 20)]
-    assert odds == pytest.approx(np.log(19) * np.array([1, 1.5]), rel=0.05)
+    assert odds == pytest.approx(np.log(19) * np.array([1, 1.3]), rel=0.05)
     defiant = (hat.scores > 0) != (label.codes == 1)
     assert (repair.teacher.argmax(axis=1) == label.codes)[defiant].mean() > 0.8
     assert repair.weights()[defiant].mean() > 8 * repair.weights()[~defiant].mean()
-    assert repair_of(label, [hat], [], None).strength(20) == 1
 
 
 def proof(before, after, collect=()):
