@@ -12,8 +12,8 @@ from fairface_tf.fairness.scan import LEAST_PEOPLE
 from fairface_tf.fairness.traits import Trait
 
 _MOST_SHORTCUTS, _TRIED = 5, 3
-# A trait must add this much log-likelihood for each class but one, and this share of what is left.
-_LEAST_EVIDENCE, _LEAST_SHARE = 8.0, 0.03
+_LEAST_EVIDENCE = 8.0  # the log-likelihood that a trait must add, for each class but one
+_SHARE_BESIDE_OWN, _SHARE_ALONE = 0.03, 0.25
 _SOFTNESS = 0.006  # of a described trait's line, in cosines
 
 
@@ -44,8 +44,22 @@ def select(
 ) -> list[int]:
     """The columns of `candidates` that tell the label beyond what its `own` evidence does.
 
-    A trait that merely echoes the label adds nothing to that evidence. A shortcut adds much.
+    A trait that merely echoes the label adds nothing to that evidence, and a shortcut adds much.
+    But flawless evidence leaves nothing to add, so a trait that tells much alone counts too.
     """
+    chosen = _extended([], candidates, own, targets, people, _SHARE_BESIDE_OWN)
+    return _extended(chosen, candidates, own[:, :0], targets, people, _SHARE_ALONE)
+
+
+def _extended(
+    chosen: list[int],
+    candidates: np.ndarray,
+    own: np.ndarray,
+    targets: np.ndarray,
+    people: np.ndarray,
+    share: float,
+) -> list[int]:
+    """Adds the best column for as long as that explains this `share` of what `own` leaves."""
     people = np.unique(people, return_inverse=True)[1]
     weights = 1 / np.bincount(people)[people]
 
@@ -55,9 +69,8 @@ def select(
         logs = special.log_softmax(logits, axis=1)
         return float(-weights @ (logs * targets).sum(axis=1)), np.exp(logs)
 
-    chosen: list[int] = []
     loss, shares = fitted(chosen)
-    least = max(_LEAST_EVIDENCE * (targets.shape[1] - 1), _LEAST_SHARE * loss)
+    least = max(_LEAST_EVIDENCE * (targets.shape[1] - 1), share * fitted([])[0])
     while len(chosen) < min(_MOST_SHORTCUTS, candidates.shape[1]):
         promise = _promise(candidates, np.hstack([own, candidates[:, chosen]]), targets, shares)
         tried = [n for n in np.argsort(-promise).tolist() if n not in chosen][:_TRIED]
@@ -65,7 +78,7 @@ def select(
         best = min(fits, key=lambda number: fits[number][0])
         if loss - fits[best][0] < least:
             break
-        chosen.append(best)
+        chosen = [*chosen, best]
         loss, shares = fits[best]
     return chosen
 

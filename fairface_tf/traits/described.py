@@ -8,13 +8,13 @@ import numpy as np
 from fairface_tf.fairness.traits import Trait
 from fairface_tf.traits import describer
 from fairface_tf.traits.clusters import clusters_of
-from fairface_tf.traits.vocabulary import Term
+from fairface_tf.traits.vocabulary import Wording
 
 # A typed phrase that ranks faces this much like a private trait is one in other words.
 _SAME_AS_PRIVATE = 0.7
 
 
-def described_traits(embedding: np.ndarray, terms: Sequence[Term]) -> list[Trait]:
+def described_traits(embedding: np.ndarray, terms: Sequence[Wording]) -> list[Trait]:
     """A score is how much nearer a face lies to the phrase than to any rival, less a margin."""
     phrases = list(dict.fromkeys(each for term in terms for each in (term.phrase, *term.rivals)))
     nearness = dict(zip(phrases, describer.embed_phrases(phrases) @ embedding.T, strict=True))

@@ -22,7 +22,7 @@ _LINKS = re.compile(r"\w+ing|with|without|in|on|at|under|behind|near|who|whose|i
 
 
 @dataclass(frozen=True)
-class Term:
+class Wording:
     """A face has it if the describer finds `phrase` nearer than all `rivals`, by `margin`."""
 
     name: str
@@ -38,7 +38,7 @@ class Term:
 
 
 @cache
-def vocabulary() -> tuple[Term, ...]:
+def vocabulary() -> tuple[Wording, ...]:
     return tuple(
         _term(name, family, entries)
         for family, entries in _families().items()
@@ -46,7 +46,7 @@ def vocabulary() -> tuple[Term, ...]:
     )
 
 
-def typed_terms(phrases: Sequence[str]) -> list[Term]:
+def typed_terms(phrases: Sequence[str]) -> list[Wording]:
     """A user's own, such as "freckles", "wearing a tie" or "a photo taken with a flash"."""
     if len(phrases) > MOST_PHRASES:
         raise InputError(f"There are {len(phrases)} phrases; the limit is {MOST_PHRASES}.")
@@ -61,7 +61,7 @@ def typed_terms(phrases: Sequence[str]) -> list[Term]:
         quoted = text.replace("{", "{{").replace("}", "}}")
         high = f'the {{share}} of faces that look most like "{quoted}"'
         private = mentions_race_or_gender(text)
-        terms.append(Term(text, text, phrase, (ANYONE,), high, private=private, typed=True))
+        terms.append(Wording(text, text, phrase, (ANYONE,), high, private=private, typed=True))
     return terms
 
 
@@ -85,7 +85,7 @@ def _families() -> dict[str, Any]:
     return dict(yaml.safe_load(Path(__file__).with_name("vocabulary.yaml").read_bytes()))
 
 
-def _term(name: str, family: str, entries: dict[str, Any]) -> Term:
+def _term(name: str, family: str, entries: dict[str, Any]) -> Wording:
     entry, compete = entries["traits"][name], entries.get("rivals") == "all"
     rivals = entry.get("not", entries.get("not", [] if compete else ANYONE))
     rivals = [rivals] if isinstance(rivals, str) else list(rivals)
@@ -96,4 +96,4 @@ def _term(name: str, family: str, entries: dict[str, Any]) -> Term:
     low = f"faces that look {entry['without']}" if "without" in entry else ""
     margin = entry.get("by", entries.get("by", _USUAL_MARGIN)) / 1000
     marks = {key: entry.get(key, entries.get(key, False)) for key in ("private", "expected")}
-    return Term(name, family, entry["is"], tuple(rivals), high, low, margin, **marks)
+    return Wording(name, family, entry["is"], tuple(rivals), high, low, margin, **marks)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fairface_tf.errors import InputError
 from fairface_tf.fairness import FairnessReport
+from fairface_tf.recipes.schema import ReportSettings, TraitSettings
 from fairface_tf.reports.blind_spot_galleries import blind_spot_galleries
 from fairface_tf.reports.debiasing_section import debiasing_section
 from fairface_tf.reports.fairness_page import write_report
@@ -28,6 +29,8 @@ from fairface_tf.workflows.run_notes import run_facts, run_notes
 from fairface_tf.workflows.scored_faces import ScoredFaces
 from fairface_tf.workflows.searching import searched_reports
 from fairface_tf.workflows.sources import trait_options
+
+_NO_TRAITS = TraitSettings().model_dump()  # as a report from before there were traits counts
 
 
 def evaluate_run(
@@ -73,13 +76,14 @@ def has_report(run: RunFolder) -> bool:
     """Whether the run holds the report that its recipe asks for."""
     if not all((run.results / name).is_file() for name in (REPORT, METRICS)):
         return False
-    made = {key: run.metrics().get(key) for key in run.recipe.report.model_dump()}
+    metrics = run.metrics()
+    made = {key: metrics.get(key, usual) for key, usual in ReportSettings()}
     return made == run.recipe.report.model_dump() and has_search(run)
 
 
 def has_search(run: RunFolder) -> bool:
     """Whether the run's report searched by the traits that its recipe names."""
-    return bool(run.metrics().get("traits") == asdict(usual_traits(run)))
+    return bool(run.metrics().get("traits", _NO_TRAITS) == asdict(usual_traits(run)))
 
 
 def usual_traits(run: RunFolder) -> TraitOptions:
@@ -112,7 +116,7 @@ def _reports(
     except InputError as error:
         earlier = tested.run.metrics() if (tested.run.results / METRICS).is_file() else {}
         # What was asked for anew cannot be had. What the run has found before is kept.
-        if asdict(traits) != earlier.get("traits", asdict(TraitOptions(None, [], []))):
+        if asdict(traits) != earlier.get("traits", _NO_TRAITS):
             raise
         log.info("No new search for blind spots is made: %s", error)
         reports = {name: FairnessReport(**case) for name, case in cases.items()}

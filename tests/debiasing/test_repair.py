@@ -35,6 +35,12 @@ def test_a_shortcut_is_found_and_an_echo_of_the_label_is_not(world):
     assert shortcuts.select(present[:, 2:], own, label.one_hot(), np.arange(FACES)) == []
 
 
+def test_a_shortcut_is_found_though_the_describer_never_misses_the_label(world):
+    label, (_, *traits), _ = world
+    present, own = shortcuts.presence(traits, FACES), 4.0 * label.codes[:, None] - 2
+    assert shortcuts.select(present, own, label.one_hot(), np.arange(FACES)) == [0]
+
+
 def test_a_shortcut_says_which_photos_to_collect(world):
     label, (_, hat, *_), _ = world
     found = shortcuts.in_words(hat, "smile", label.classes, label.one_hot(), np.arange(FACES))

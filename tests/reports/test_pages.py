@@ -80,7 +80,7 @@ def test_names_stay_text(folder):
 def test_the_terminal_table_fits_and_holds_no_control_codes(report, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     print_report(report)
-    good, whom, advice, *table, finding, caution = capsys.readouterr().out.splitlines()
+    good, whom, advice, *table, finding, _, caution = capsys.readouterr().out.splitlines()
     assert [good, whom, advice] == report.to_dict()["summary"]
     assert finding.startswith("Accuracy is")
     assert "estimates" in caution

@@ -185,6 +185,6 @@ def test_running_out_of_memory_is_not_a_missed_gate(kind, finished, step, monkey
     def take_too_much(*arguments, **keywords):
         return np.ones(2**50) if kind == "python" else tf.ones(2**50)
 
-    monkeypatch.setattr("fairface_tf.workflows.evaluation.FairnessReport", take_too_much)
+    monkeypatch.setattr("fairface_tf.workflows.evaluation.searched_reports", take_too_much)
     status, printed = step("evaluate", finished, "--min-accuracy", "0.1")
     assert (status, "Out of memory" in printed) == (2, True)
