@@ -17,6 +17,11 @@ def with_unlabelled(faces: Faces, folder: Path) -> Faces:
     """The photos share a store with the labelled ones, so that copies between them are found."""
     if not folder.is_dir():
         raise InputError(f"data.unlabelled: there is no folder {folder}.")
+    if faces.framing or faces.store.settings.aligned != faces.crop.aligned:
+        raise InputError(
+            "data.unlabelled cannot join a store or a set of ready crops, whose photos are gone. "
+            "Give the labelled photos themselves as data.source."
+        )
     listed, own = list(find_images(folder)), faces.store
     files = [file for file in listed if not file_problem(file)]
     boxes = np.vstack([own.boxes, np.full((len(files), 4), np.nan)])

@@ -29,12 +29,8 @@ def prove(searcher: Searcher, before: Outcomes, after: Outcomes, alpha: float) -
         # The slice was picked for one model's errors, which flatters the other. The level that it
         # had to meet allows for that.
         change = _change(wrong, searcher.people, rows, level_of(lead))
-        return {
-            "trait": lead.slice.name,
-            "label": name,
-            "words": words,
-            "whom": lead.slice.whom,
-        } | change
+        spot = {"trait": lead.slice.name, "label": name, "words": words, "whom": lead.slice.whom}
+        return spot | change
 
     return {
         "overall": _change(wrong, searcher.people, np.arange(len(after.labels)), ALPHA),

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from fairface_tf.fairness.groupings import MISSING, POOLED, Grouping, group_name
+from fairface_tf.tabular.roles import is_race_or_gender
 
 # The names by which all given columns, and all of the diversity classifier's, can be ignored.
 GIVEN, ESTIMATES = "given groups", "estimated groups"
@@ -26,7 +27,7 @@ class Trait:
     high: str  # the faces that score high, in words
     low: str = ""  # the others; without words they are not searched
     family: str = ""  # traits that say much the same share one
-    private: bool = False  # an estimate of race, gender or skin tone
+    private: bool = False  # race, gender or skin tone, which is given in totals only
 
     @property
     def ranked(self) -> bool:
@@ -77,7 +78,7 @@ class TraitTable:
 
 def _traits_of(grouping: Grouping) -> list[Trait]:
     (column,) = grouping.columns
-    traits = []
+    traits, personal = [], is_race_or_gender(column, [value for (value,) in grouping.values])
     for code, (value,) in enumerate(grouping.values):
         if value == POOLED or (value == MISSING and grouping.estimated):
             continue
@@ -89,7 +90,7 @@ def _traits_of(grouping: Grouping) -> list[Trait]:
                 np.where(grouping.codes == code, 1, -1).astype(np.int8),
                 high=name if name.startswith("faces") else f"faces with {name}",
                 family=column,
-                private=grouping.estimated,
+                private=grouping.estimated or personal,
             )
         )
     return traits

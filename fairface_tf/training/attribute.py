@@ -139,11 +139,9 @@ def _by_traits(collector: Collector, label: Label) -> Choice | None:
     found, own = collector.repairer.find(label.take(collector.train_rows))
     alone = f" Left alone, as the label or its evidence: {', '.join(own)}." if own else ""
     if found or collector.faces.wider:
-        names = (
-            ", ".join(dict.fromkeys(each.trait for each in found))
-            or "no trait, as none is tied to it"
-        )
-        return Choice(TRAITS, f"Balancing the label over {names}.{alone}", [], found, own)
+        names = ", ".join(dict.fromkeys(each.trait for each in found))
+        reason = f"Balancing the label over {names}." if found else "No trait is tied to the label."
+        return Choice(TRAITS, reason + alone, shortcuts=found, left_alone=own)
     if collector.training.method == TRAITS:
         return Choice(NONE, f"Kept none, as no trait is tied to the label.{alone}", left_alone=own)
     return None

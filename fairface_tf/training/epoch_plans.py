@@ -119,10 +119,8 @@ def _repairing(
     repairer, train, training = collector.repairer, collector.train_rows, collector.training
     tuned = training.design.backbone.pretrained and not training.design.frozen
     epochs = training.optimisation.epochs if tuned else 1
-    unlabelled, more = (
-        repairer.rows[len(train) :],
-        len(repairer.store.crops) - len(plans[0].targets),
-    )
+    unlabelled = repairer.rows[len(train) :]
+    more = len(repairer.store.crops) - len(collector.faces.rows)  # rows that the arrays gain
     labels, targets, losses = [plan.label for plan in plans], [], []
     for plan in plans:
         total = plan.weights(collector).total

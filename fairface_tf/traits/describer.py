@@ -142,7 +142,7 @@ def _stored(embeddings: np.ndarray) -> Batch:
 
 
 def _cached(keys: Any, compute: Compute) -> np.ndarray:
-    # The precision is no part of the key: asking for it would import TensorFlow.
+    # Whether int8 or an accelerator made them is no part of the key: asking imports TensorFlow.
     method = digest(_VERSION, checksum(files()[0]), SIDE)
     rows = cached_rows("embeddings", method, keys, ["embedding"], compute)
     return np.asarray(rows["embedding"], np.float32)

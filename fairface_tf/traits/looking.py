@@ -44,13 +44,8 @@ class TraitOptions:
         typed = typed_terms(self.extra)
         if typed and not self.model:
             raise InputError(f"'{typed[0].name}' needs the describer: set traits.model=siglip.")
-        known = [
-            *_names(described=True),
-            *(term.name for term in typed),
-            *columns,
-            GIVEN,
-            ESTIMATES,
-        ]
+        known = [*_names(described=True), *columns, GIVEN, ESTIMATES]
+        known += [term.name for term in typed]
         for name in self.ignore:
             if name not in known:
                 advice = suggestion(name, dict.fromkeys(known))
@@ -71,11 +66,12 @@ class Looks:
 
     def table_for(self, label: Label) -> TraitTable:
         """Without the traits that the label's name or classes show to be the label itself."""
-        dropped = {*named_by([label.name, *label.classes]), *self.ignore}
+        ignored = set(self.ignore)
+        dropped = ignored | named_by([label.name, *label.classes])
         kept, left_out = [], list(self.ignore)
         for trait in self.traits:
-            if trait.source == "typed" or not {trait.name, trait.family} & dropped:
-                kept += [trait] * (trait.name not in self.ignore)
+            if not {trait.name, trait.family} & (ignored if trait.source == "typed" else dropped):
+                kept.append(trait)
             elif trait.source != "cluster":
                 left_out.append(trait.name)
         names = list(dict.fromkeys(left_out))

@@ -16,7 +16,6 @@ from fairface_tf.models.backbones.key import weights_key
 from fairface_tf.recipes import Recipe
 from fairface_tf.runtime.devices import is_chief
 from fairface_tf.runtime.progress import log
-from fairface_tf.serving.answers import answer_columns
 from fairface_tf.storage.cache import digest
 from fairface_tf.tabular.tables import write_table
 from fairface_tf.workflows.claiming import checkpointing, claim, report_losses
@@ -31,15 +30,9 @@ from fairface_tf.workflows.records import (
     TrainingChoices,
     run_record,
 )
-from fairface_tf.workflows.run_folder import (
-    MODEL,
-    PREDICTIONS,
-    REJECTED,
-    RESULTS,
-    UNREPAIRED,
-    RunFolder,
-)
+from fairface_tf.workflows.run_folder import MODEL, PREDICTIONS, REJECTED, RESULTS, RunFolder
 from fairface_tf.workflows.run_notes import balancing_note
+from fairface_tf.workflows.run_predictions import joined_folds, prediction_rows, unrepaired_columns
 from fairface_tf.workflows.sources import anchored, checked_traits, make_splits, open_faces
 
 if TYPE_CHECKING:
@@ -97,19 +90,18 @@ def _train(
             fits[name] = _fit_record(recipe, trained, faces, split.validation)
             if not len(split.test):
                 continue
-            table = _predictions(faces, split.test, trained.learner.probabilities(split.test))
+            table = prediction_rows(faces, split.test, trained.learner.probabilities(split.test))
             if repaired := [n for n, each in enumerate(trained.debiasing) if each.method == TRAITS]:
                 log.info("Training it without the repair, to compare.")
-                plain = replace(training, method=NONE, traits=None)
-                before = train_classifier(
-                    plain, faces, split, diversity, job.part(f"{name}, plain")
-                )
-                table = table.assign(**_unrepaired(faces, repaired, before, split.test))
+                plain, part = replace(training, method=NONE, traits=None), f"{name}, plain"
+                before = train_classifier(plain, faces, split, diversity, job.part(part)).learner
+                outputs = before.probabilities(split.test)
+                table = table.assign(**unrepaired_columns(faces, repaired, outputs))
             tables.append(table.assign(fold=number) if len(splits) > 1 else table)
     if not is_chief():
         return
 
-    predictions, learner = _joined_folds(faces, tables).sort_values("row"), trained.learner
+    predictions, learner = joined_folds(faces, tables).sort_values("row"), trained.learner
     record = ClassifierRecord(
         **dict(run_record(key, faces, split)),
         fits=fits,
@@ -164,32 +156,3 @@ def _scores(label: Label, rows: np.ndarray, outputs: Any) -> dict[str, float]:
     which = f" ({label.name})" if label.output else ""
     log.info("On validation faces%s: accuracy %.3f, balanced %.3f.", which, right.mean(), balanced)
     return {"accuracy": right.mean(), "balanced_accuracy": balanced}
-
-
-def _predictions(faces: Faces, rows: np.ndarray, outputs: Any) -> pd.DataFrame:
-    answers, labels = answers_of(faces), faces.each_label
-    truths = {a.column("label"): b.names()[rows] for a, b in zip(answers, labels, strict=True)}
-    said = answer_columns(answers, [label.part_of(outputs) for label in labels])
-    table = pd.DataFrame({"file": faces.rows["file"].iloc[rows], **truths, **said})
-    return table.join([faces.groups, faces.rows[["identity"]]]).assign(row=rows)
-
-
-def _unrepaired(
-    faces: Faces, repaired: list[int], plain: "TrainedClassifier", rows: np.ndarray
-) -> dict[str, np.ndarray]:
-    """A column of the plain model's predictions for each label that is numbered in `repaired`."""
-    outputs, answers = plain.learner.probabilities(rows), answers_of(faces)
-    columns = {}
-    for number in repaired:
-        said = faces.each_label[number].part_of(outputs).argmax(axis=1)
-        columns[answers[number].column(UNREPAIRED)] = np.array(answers[number].classes)[said]
-    return columns
-
-
-def _joined_folds(faces: Faces, tables: list[pd.DataFrame]) -> pd.DataFrame:
-    """A fold that found no shortcut was not repaired, so there the two models are one."""
-    table = pd.concat(tables)
-    for answer in answers_of(faces):
-        if (name := answer.column(UNREPAIRED)) in table:
-            table[name] = table[name].fillna(table[answer.column("prediction")])
-    return table

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fairface_tf import __version__
 from fairface_tf.fairness import Comparison, FairnessReport, Trial
 from fairface_tf.reports import style, write_comparison, write_report
 from fairface_tf.reports.console import print_table
@@ -66,6 +67,13 @@ def test_the_page_is_self_contained_and_opens_with_the_summary(folder):
     assert links.count("data:") == len(files(folder, "figures"))
     assert page.index("It is right on") < page.index("are synthetic") < page.index("<img")
     assert "guess are a model&#39;s estimates" in page
+
+
+def test_each_kind_of_error_has_a_chart_and_the_page_its_date_and_version(folder):
+    figures = {path.name for path in (folder / "figures").iterdir()}
+    assert {f"false_{kind}_rate_by_site.png" for kind in ("positive", "negative")} <= figures
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert re.search(rf"\d{{4}}-\d\d-\d\d.*fairface_tf {__version__}", page, re.DOTALL)
 
 
 def test_names_stay_text(folder):

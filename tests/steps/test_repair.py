@@ -2,12 +2,15 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import fairface_tf as ff
+from fairface_tf.data.unlabelled import with_unlabelled
+from fairface_tf.faces.alignment import CropSettings
 from fairface_tf.recipes import make_recipe
 from fairface_tf.workflows.sources import make_splits, open_faces
 from tests import making
@@ -124,6 +127,12 @@ def test_unlabelled_photos_are_taught_on_and_copies_of_test_faces_are_not(
 def test_settings_that_cannot_work_are_named(changes, message, settings):
     with pytest.raises(ff.InputError, match=message):
         open_faces(make_recipe(settings, changes))
+
+
+def test_unlabelled_photos_cannot_join_crops_that_were_framed_elsewhere(settings, tmp_path):
+    faces = open_faces(make_recipe(settings))
+    with pytest.raises(ff.InputError, match="cannot join a store"):
+        with_unlabelled(replace(faces, crop=CropSettings()), tmp_path)
 
 
 def test_a_model_of_ones_own_is_repaired_by_the_loss(skewed):
