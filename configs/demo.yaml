@@ -8,6 +8,8 @@ backbone:
   name: compact
   size: 32
   width: 8
+head:
+  features: S  # S+R+G is the smile paper's twofold model.
 train:
   epochs: 6
   batch_size: 32

@@ -53,7 +53,12 @@ def find_leads(
             if may_name(scan, each):
                 candidates.append(Lead(scan, each, evidence, threshold, (plain, worth)))
         leads += _explaining(scan, candidates)
-    return sorted(leads, key=lambda lead: (lead.rank, lead.evidence), reverse=True)
+
+    def order(lead: Lead) -> tuple[tuple[bool, float], float]:
+        """A trait's classes share their evidence, so among them a class's own decides."""
+        return max(each.rank for each in leads if each.slice.name == lead.slice.name), lead.evidence
+
+    return sorted(leads, key=order, reverse=True)
 
 
 def _best_by_trait(scan: Scan) -> dict[str, float]:

@@ -42,7 +42,7 @@ def could_miss(search: Entry) -> str:
         return "no face could be looked at"
     worst = max(search["could_miss"], key=lambda each: each["error_rate"] or 1)
     if worst["error_rate"] is None:
-        return f"the {worst['n']:,} faces of {worst['words']} are too few to rule out any"
+        return f"the faces of {worst['words']} ({worst['n']:,}) are too few to rule out any"
     return (
         f"one with up to {worst['error_rate']:.0%} errors on {worst['share']:.0%} of "
         f"{worst['words']} could have been missed"
@@ -51,10 +51,9 @@ def could_miss(search: Entry) -> str:
 
 def _how_good(result: Entry) -> str:
     overall, majority = result["overall"], result["majority"]
-    text = (
-        f"It is right on {percent(overall['accuracy'])} of {overall['n']:,} faces "
-        f"({span(overall['intervals']['accuracy'])})"
-    )
+    faces = f"{overall['n']:,} face{'s' * (overall['n'] > 1)}"
+    interval = span(overall["intervals"]["accuracy"])
+    text = f"It is right on {percent(overall['accuracy'])} of {faces} ({interval})"
     if overall["unanswered"]:
         text += f", counting {overall['unanswered']:,} without an answer as wrong"
     link = "which is not shown to beat" if majority["beaten"] is False else "against"

@@ -28,10 +28,16 @@ def unrepaired_columns(faces: Faces, repaired: list[int], outputs: Any) -> dict[
     return columns
 
 
-def joined_folds(faces: Faces, tables: list[pd.DataFrame]) -> pd.DataFrame:
-    """A fold that found no shortcut was not repaired, so there the two models are one."""
+def joined_folds(faces: Faces, tables: list[pd.DataFrame], repaired: list[int]) -> pd.DataFrame:
+    """A repair is proved for just the labels that are `repaired` in the saved model.
+
+    A fold that found no shortcut was not repaired, so there the two models are one.
+    """
     table = pd.concat(tables)
-    for answer in answers_of(faces):
-        if (name := answer.column(UNREPAIRED)) in table:
-            table[name] = table[name].fillna(table[answer.column("prediction")])
-    return table
+    for number, answer in enumerate(answers_of(faces)):
+        name, said = answer.column(UNREPAIRED), table[answer.column("prediction")]
+        if number in repaired:
+            table[name] = table.get(name, said).fillna(said)
+        else:
+            table = table.drop(columns=name, errors="ignore")
+    return table.sort_values("row")

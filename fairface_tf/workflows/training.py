@@ -88,10 +88,11 @@ def _train(
             log.info("Training the %s model (%s) on %d faces.", recipe.task, name, len(split.train))
             trained = train_classifier(training, faces, split, diversity, job.part(name))
             fits[name] = _fit_record(recipe, trained, faces, split.validation)
+            repaired = [n for n, each in enumerate(trained.debiasing) if each.method == TRAITS]
             if not len(split.test):
                 continue
             table = prediction_rows(faces, split.test, trained.learner.probabilities(split.test))
-            if repaired := [n for n, each in enumerate(trained.debiasing) if each.method == TRAITS]:
+            if repaired:
                 log.info("Training it without the repair, to compare.")
                 plain, part = replace(training, method=NONE, traits=None), f"{name}, plain"
                 before = train_classifier(plain, faces, split, diversity, job.part(part)).learner
@@ -101,7 +102,7 @@ def _train(
     if not is_chief():
         return
 
-    predictions, learner = joined_folds(faces, tables).sort_values("row"), trained.learner
+    predictions, learner = joined_folds(faces, tables, repaired), trained.learner
     record = ClassifierRecord(
         **dict(run_record(key, faces, split)),
         fits=fits,

@@ -53,6 +53,13 @@ def test_a_stand_in_is_listed_under_the_cause_and_a_second_cause_apart(rng):
     assert [each["trait"] for each in spots[0]["related"]] == ["stand-in"]
 
 
+def test_of_a_shortcuts_two_sides_the_worse_comes_first(rng):
+    hat, labels = np.arange(2000) % 4 < 2, np.arange(2000) % 2
+    wrong = rng.random(2000) < np.select([hat & (labels == 1), ~hat & (labels == 0)], [0.9, 0.15])
+    trait = described("hat", np.where(hat, 1.0, -1), low="others")
+    assert [spot["label"] for spot in search([trait], wrong, labels)["blind_spots"]] == ["1", "0"]
+
+
 def test_a_failure_that_needs_two_traits_names_both(rng):
     hat, light = rng.normal(-0.5, 1, 3000), rng.random(3000)
     wrong = rng.random(3000) < np.where((hat > 0) & (light < 0.2), 0.6, 0.04)

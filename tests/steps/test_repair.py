@@ -12,6 +12,7 @@ import fairface_tf as ff
 from fairface_tf.data.unlabelled import with_unlabelled
 from fairface_tf.faces.alignment import CropSettings
 from fairface_tf.recipes import make_recipe
+from fairface_tf.workflows.run_predictions import joined_folds
 from fairface_tf.workflows.sources import make_splits, open_faces
 from tests import making
 from tests.steps.stand_in import describe_synthetic_faces
@@ -80,6 +81,18 @@ def test_a_run_finds_its_shortcut_repairs_it_and_proves_that(settings, step, tmp
     assert (run / "figures/before_and_after_the_repair.png").is_file()
     assert not keras.models.load_model(run / "model.keras").compiled
     assert "traits.ignore" in step("run", recipe, "traits.ignore=gender", "--out", run)[1]
+
+
+def test_folds_prove_only_a_repair_that_the_saved_model_has(settings):
+    faces = open_faces(make_recipe(settings))
+    folds = [
+        {"row": [1], "prediction": ["a"], "unrepaired": ["b"]},
+        {"row": [0], "prediction": ["c"]},
+    ]
+    tables = [pd.DataFrame(fold, fold["row"]) for fold in folds]
+    assert joined_folds(faces, tables, [0])["unrepaired"].tolist() == ["c", "b"]
+    assert joined_folds(faces, tables[1:], [0])["unrepaired"].tolist() == ["c"]
+    assert "unrepaired" not in joined_folds(faces, tables, [])
 
 
 def test_of_several_labels_only_the_tied_one_is_repaired(settings):
