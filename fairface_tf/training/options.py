@@ -36,8 +36,8 @@ class Optimisation:
         epochs = max(1, round(min(_MOST_EPOCHS, max(scaled, _LEAST_FACES_SEEN / count))))
         # Hiding parts of a face pays only where a model sees it often enough to learn it by heart.
         share = float(np.interp(epochs, _EPOCHS_FOR_HIDING, (0, 1)))
-        hiding = {"erase": share * self.erase, "greyscale": share * self.greyscale}
-        return replace(self, epochs=epochs, scaled=False, **hiding)
+        erase, greyscale = share * self.erase, share * self.greyscale
+        return replace(self, epochs=epochs, scaled=False, erase=erase, greyscale=greyscale)
 
 
 @dataclass(frozen=True)
