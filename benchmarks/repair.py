@@ -157,7 +157,7 @@ def summary(results: pd.DataFrame, figure: str) -> pd.DataFrame:
 
     def shown(values: pd.Series) -> str:
         mean, margin = 100 * values.mean(), 100 * seed_margin(values.to_numpy(), 0)
-        return f"{mean:.1f} ({mean - margin:.1f} to {mean + margin:.1f})"
+        return f"{mean:.1f} ({max(mean - margin, 0):.1f} to {min(mean + margin, 100):.1f})"
 
     rows = pd.concat([results, means]).dropna(subset=figure)
     return rows.pivot_table(figure, "case", "arm", aggfunc=shown, sort=False)
